@@ -80,8 +80,11 @@ fn config_set(cx: &mut Engine, args: &mut Args) -> Result<()> {
             .set(&mut config, value)
             .map_err(|reason| refusal(&name.to_ascii_lowercase(), &reason))?;
     }
-    cx.config = config;
-    cx.apply_config();
+    let named: Vec<_> = settings.iter().map(|setting| setting.name()).collect();
+    cx.change_config(config, &named).map_err(|refused| {
+        let blamed = named.iter().find(|name| refused.settings.contains(name));
+        refusal(blamed.unwrap_or(&named[0]).as_bytes(), &refused.reason)
+    })?;
     cx.reply.ok();
     Ok(())
 }

@@ -1,15 +1,14 @@
 //! CLIENT: naming, listing and ending connections.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 
 use super::EVERY_NODE;
 use super::tracking::redirect_id;
 use crate::base::integer;
 use crate::command;
 use crate::engine::{
-    Args, Categories, Client, ClientKey, Engine, Family, Mode, Topic, Tracker, TrackingOptions,
-    container, help,
+    Address, Args, Categories, Client, ClientKey, Engine, Family, Mode, Topic, Tracker,
+    TrackingOptions, container, help,
 };
 use crate::resp::{Error, Result};
 
@@ -98,7 +97,8 @@ fn connected(cx: &Engine) -> BTreeMap<u64, ClientKey> {
 }
 
 /// A letter for each thing that is unusual about a client, or `N`.
-fn letters(mode: Mode, tracker: Option<&Tracker>) -> String {
+fn letters(client: &Client, tracker: Option<&Tracker>) -> String {
+    let mode = client.mode;
     let tracks = |option| tracker.is_some_and(|tracker| tracker.options.contains(option));
     let letters = [
         ('O', mode.contains(Mode::MONITOR)),
@@ -110,6 +110,7 @@ fn letters(mode: Mode, tracker: Option<&Tracker>) -> String {
         ('B', tracks(TrackingOptions::BCAST)),
         ('d', mode.contains(Mode::OVERTAKEN)),
         ('c', mode.contains(Mode::CLOSING)),
+        ('U', matches!(client.endpoints.peer, Address::Unix(_))),
         ('e', mode.contains(Mode::NO_EVICT)),
         ('T', mode.contains(Mode::NO_TOUCH)),
     ];
@@ -142,7 +143,7 @@ fn describe(cx: &Engine, key: ClientKey) -> String {
         name = String::from_utf8_lossy(&client.name),
         age = seconds_since(client.connected_at),
         idle = if is_running { 0 } else { seconds_since(client.last_active) },
-        flags = letters(client.mode, tracker),
+        flags = letters(client, tracker),
         channels = subscriptions(Topic::Channel),
         patterns = subscriptions(Topic::Pattern),
         shard_channels = subscriptions(Topic::ShardChannel),
@@ -257,15 +258,15 @@ impl<'a> Filter<'a> {
 
     fn passes(&self, cx: &Engine, key: ClientKey) -> bool {
         let client = &cx.clients[key];
-        let is_at = |wanted: Option<&[u8]>, address: SocketAddr| {
+        let is_at = |wanted: Option<&[u8]>, address: &Address| {
             wanted.is_none_or(|wanted| wanted == address.to_string().as_bytes())
         };
         self.is_of_type.is_none_or(|is_of_type| is_of_type(client))
             && (self.includes_caller || key != cx.client_key())
             && self.id.is_none_or(|id| id == client.id)
             && (cx.db.now() - client.connected_at).max(0) / 1000 >= self.least_age_seconds
-            && is_at(self.peer, client.endpoints.peer)
-            && is_at(self.local, client.endpoints.local)
+            && is_at(self.peer, &client.endpoints.peer)
+            && is_at(self.local, &client.endpoints.local)
     }
 }
 

@@ -226,24 +226,4 @@ impl Engine {
         self.end_request(reply_start);
         self.finish_timing();
     }
-
-    /// Takes note of input that has arrived. A client with too much waiting is killed.
-    #[inline]
-    pub fn received(&mut self, key: ClientKey, count: usize) {
-        self.stats.bytes_in += count as u64;
-        let is_stranger = self.needs_password(key);
-        let client = &mut self.clients[key];
-        client.bytes_in += count as u64;
-        client.unprocessed += count;
-        if client.unprocessed + client.queued_bytes()
-            > if is_stranger { 1 << 20 } else { self.config.client_query_buffer_limit }
-        {
-            tracing::warn!(
-                "Closing client {}: its input is over client-query-buffer-limit",
-                client.id
-            );
-            self.stats.input_limit_disconnections += 1;
-            self.clients.kill(key);
-        }
-    }
 }

@@ -1,13 +1,11 @@
 //! Clients: their state, their unsent output, and whose turn it is.
 
 use std::mem;
-use std::net::SocketAddr;
 
 use super::blocking::Parked;
 use super::transaction::Queue;
-use super::{CommandId, Engine};
+use super::{CommandId, Endpoints, Engine};
 use crate::base::clock::Millis;
-use crate::config::OutputLimit;
 use crate::resp::{Error, Mark, Parser, Reply, Result};
 
 /// Output buffers up to this size are lent out again, so an idle client holds none.
@@ -59,19 +57,6 @@ impl Mode {
     pub const QUIET: Self = Self::REPLIES_OFF.union(Self::SKIP_REPLY).union(Self::SKIP_NEXT_REPLY);
 }
 
-#[derive(Clone, Copy)]
-pub struct Endpoints {
-    pub peer: SocketAddr,
-    pub local: SocketAddr,
-    pub descriptor: i32,
-}
-
-impl Endpoints {
-    pub fn is_loopback(&self) -> bool {
-        self.peer.ip().to_canonical().is_loopback()
-    }
-}
-
 pub struct Client {
     pub mode: Mode,
     pub database: usize,
@@ -98,25 +83,13 @@ pub struct Client {
     pub library_version: Vec<u8>,
     pub(super) parked: Option<Box<Parked>>,
     pub(super) queue: Option<Box<Queue>>,
-    over_soft_limit_since: Option<Millis>,
+    pub(super) over_soft_limit_since: Option<Millis>,
 }
 
 impl Client {
     #[inline]
     pub fn unsent(&self) -> &[u8] {
         &self.reply.buffer[self.sent..]
-    }
-
-    fn exceeds(&mut self, limit: OutputLimit, now: Millis) -> bool {
-        let unsent = self.unsent().len();
-        if limit.soft == 0 || unsent < limit.soft {
-            self.over_soft_limit_since = None;
-        } else if (now - *self.over_soft_limit_since.get_or_insert(now)) / 1000
-            > limit.soft_seconds as i64
-        {
-            return true;
-        }
-        limit.hard > 0 && unsent >= limit.hard
     }
 }
 
@@ -361,23 +334,6 @@ impl Engine {
             }
         } else if client.sent > client.unsent().len() {
             client.reply.buffer.drain(..mem::take(&mut client.sent));
-        }
-    }
-
-    /// Kills a client whose unsent output is over its limit.
-    #[inline]
-    pub fn enforce_output_limit(&mut self, key: ClientKey) {
-        let client = &mut self.clients[key];
-        let limits = &self.config.client_output_buffer_limit;
-        let limit =
-            if client.mode.contains(Mode::SUBSCRIBED) { limits.pubsub } else { limits.normal };
-        if client.exceeds(limit, self.db.now()) && !client.mode.contains(Mode::KILLED) {
-            tracing::warn!(
-                "Closing client {}: its output is over client-output-buffer-limit",
-                client.id
-            );
-            self.stats.output_limit_disconnections += 1;
-            self.clients.kill(key);
         }
     }
 }

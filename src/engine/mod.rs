@@ -6,8 +6,10 @@ mod batch;
 mod blocking;
 mod call;
 mod client;
+mod client_limits;
 mod command;
 mod effects;
+mod endpoints;
 mod help;
 mod key_spec;
 mod monitor;
@@ -15,6 +17,7 @@ mod notifications;
 mod pause;
 mod pubsub;
 mod push;
+mod reconfigure;
 mod redaction;
 mod registry;
 mod spikes;
@@ -34,13 +37,15 @@ use rand::{RngExt, SeedableRng};
 pub use args::Args;
 pub use batch::Progress;
 pub use blocking::Wait;
-pub use client::{Client, ClientKey, Clients, Endpoints, Mode};
+pub use client::{Client, ClientKey, Clients, Mode};
 pub use command::{Categories, Command, Family, Flags, Handler};
 pub use effects::EffectLog;
+pub use endpoints::{Address, Endpoints};
 pub use help::{container, help, list_subcommands};
 pub use key_spec::{Begin, Find, KeySpec, counted_keys, key, keys};
 pub use pause::PauseScope;
 pub use pubsub::Topic;
+pub use reconfigure::Refusal;
 pub use registry::Registry;
 pub use spikes::Spikes;
 pub use stats::{CommandStats, Stats};
@@ -58,6 +63,11 @@ use crate::types::Limits;
 pub trait Host {
     /// Serves the other connections once, from inside a long script.
     fn serve_others(&self, engine: &mut Engine);
+
+    /// Does what may fail about putting `engine.config` in force, by comparing it with what is in
+    /// force now. `named` are the settings asked for. After a refusal it is called again, with the
+    /// old settings and no names, which undoes the steps that had succeeded.
+    fn try_config(&self, engine: &mut Engine, named: &[&str]) -> Result<(), Refusal>;
 
     /// Takes in the settings that are not the engine's own.
     fn apply_config(&self, config: &Config);

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::redaction::redacted;
-use super::{ClientKey, CommandId, Engine, Flags, Mode};
+use super::{Address, ClientKey, CommandId, Engine, Flags, Mode};
 
 impl Engine {
     pub fn start_monitoring(&mut self) {
@@ -23,13 +23,17 @@ impl Engine {
         if self.table[id].flags.contains(Flags::ADMIN) {
             return;
         }
-        let (micros, peer) = (self.unix_micros(), self.client().endpoints.peer);
+        let micros = self.unix_micros();
         let mut line = format!(
             "{}.{:06} [{} {}]",
             micros / 1_000_000,
             micros % 1_000_000,
             self.db.selected(),
-            if by_script { "lua".to_owned() } else { peer.to_string() },
+            match &self.client().endpoints.peer {
+                _ if by_script => "lua".to_owned(),
+                Address::Unix(path) => format!("unix:{path}"),
+                peer => peer.to_string(),
+            },
         );
         for word in redacted(self.table[id].command.name, words) {
             line.push(' ');

@@ -5,10 +5,9 @@
 //! every command timed alone.
 
 use std::mem;
-use std::net::SocketAddr;
 
 use super::redaction::redacted;
-use super::{CommandId, Engine, Flags};
+use super::{Address, CommandId, Engine, Flags};
 use crate::base::clock::Clock;
 use crate::base::histogram::Bucket;
 use crate::config::Config;
@@ -26,7 +25,7 @@ pub struct SlowEntry {
     pub unix_seconds: i64,
     pub micros: u64,
     pub words: Vec<Vec<u8>>,
-    pub client_address: SocketAddr,
+    pub client_address: Address,
     pub client_name: Vec<u8>,
 }
 
@@ -199,7 +198,7 @@ impl Engine {
             unix_seconds: self.db.now() / 1000,
             micros,
             words: words[..shown].iter().map(shorten).chain(more).collect(),
-            client_address: self.client().endpoints.peer,
+            client_address: self.client().endpoints.peer.clone(),
             client_name: self.client().name.clone(),
         };
         self.stats.next_slow_id += 1;

@@ -1,6 +1,6 @@
 //! The work that no command asks for, done in short slices between turns.
 
-use super::{Engine, Mode};
+use super::Engine;
 use crate::base::clock::Millis;
 use crate::base::slab;
 
@@ -70,20 +70,5 @@ impl Engine {
             self.finish_unit();
         }
         self.db.free_some() || self.upkeep.is_sweeping || slab::release_page()
-    }
-
-    fn check_clients(&mut self) {
-        let idle_limit = self.config.timeout as Millis * 1000;
-        let keys: Vec<_> = self.clients.iter().map(|(key, _)| key).collect();
-        for key in keys {
-            let client = &self.clients[key];
-            let is_idle = idle_limit > 0 && self.db.now() - client.last_active > idle_limit;
-            if is_idle && !client.mode.intersects(Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR)
-            {
-                tracing::debug!("Closing idle client {}", client.id);
-                self.clients.kill(key);
-            }
-            self.enforce_output_limit(key);
-        }
     }
 }

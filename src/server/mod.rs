@@ -1,6 +1,7 @@
 //! Listeners, connections, timers and signals, all on the engine's thread.
 
 mod connection;
+mod descriptors;
 mod event_loop;
 mod input;
 mod listener;
@@ -31,7 +32,7 @@ pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
 }
 
 /// Serves until SHUTDOWN, SIGTERM or SIGINT. An error is one plain line about why it cannot.
-pub fn serve(config: Config) -> io::Result<()> {
+pub fn serve(mut config: Config) -> io::Result<()> {
     enter_directory(&config)?;
     let log_level = logging::start(&config)?;
     let stop = Arc::new(AtomicBool::new(false));
@@ -39,7 +40,7 @@ pub fn serve(config: Config) -> io::Result<()> {
         // A flag, unlike a tokio signal, can be seen from inside a long script.
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    allow_descriptors(&config);
+    descriptors::fit_maxclients(&mut config)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build_local(Default::default())?;
@@ -59,12 +60,6 @@ pub fn serve(config: Config) -> io::Result<()> {
 fn enter_directory(config: &Config) -> io::Result<()> {
     std::env::set_current_dir(&config.dir)
         .map_err(|error| about(error, format!("cannot use dir {:?}", config.dir)))
-}
-
-fn allow_descriptors(config: &Config) {
-    if let Err(error) = rlimit::increase_nofile_limit(config.maxclients as u64 + 32) {
-        tracing::warn!("Cannot raise the limit on open files: {error}");
-    }
 }
 
 fn about(error: io::Error, what: String) -> io::Error {

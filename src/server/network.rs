@@ -16,7 +16,7 @@ use super::listener;
 use super::logging::LevelHandle;
 use super::ready::Ready;
 use crate::config::Config;
-use crate::engine::{ClientKey, Endpoints, Engine, Host};
+use crate::engine::{ClientKey, Endpoints, Engine, Host, Refusal};
 use crate::resp::Reply;
 
 const ACCEPTS_PER_TURN: usize = 32;
@@ -181,7 +181,7 @@ impl Network {
     fn admit(&self, socket: TcpStream, engine: &mut Engine) -> io::Result<()> {
         connection::prepare(&socket, engine.config.tcp_keepalive)?;
         let (peer, local) = (socket.peer_addr()?, socket.local_addr()?);
-        match engine.connect(Endpoints { peer, local, descriptor: socket.as_raw_fd() }) {
+        match engine.connect(Endpoints::ip(peer, local, socket.as_raw_fd())) {
             Ok(key) => {
                 let mut state = self.state.borrow_mut();
                 if state.connections.len() <= key.0 {
@@ -216,9 +216,15 @@ impl Host for Network {
         self.state.borrow_mut().connections[runner.0] = connection;
     }
 
+    fn try_config(&self, engine: &mut Engine, named: &[&str]) -> Result<(), Refusal> {
+        if named.contains(&"maxclients") {
+            super::descriptors::allow(engine.config.maxclients)?;
+        }
+        Ok(())
+    }
+
     fn apply_config(&self, config: &Config) {
         self.log_level.set(config.loglevel);
-        super::allow_descriptors(config);
         if let Err(error) = super::enter_directory(config) {
             tracing::warn!("{error}");
         }

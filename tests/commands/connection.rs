@@ -98,11 +98,11 @@ fn reset_undoes_every_choice() {
 #[test]
 fn protected_mode_admits_other_machines_only_with_a_password_or_when_off() {
     let (peer, local) = (([192, 0, 2, 1], 50_000).into(), ([192, 0, 2, 2], 6379).into());
-    let remote = ochre::engine::Endpoints { peer, local, descriptor: 9 };
+    let remote = ochre::engine::Endpoints::ip(peer, local, 9);
     for change in ["protected-mode no", "requirepass secret"] {
         let mut server = Server::new();
-        assert_eq!(server.engine.connect(remote).unwrap_err().code(), b"DENIED");
+        assert_eq!(server.engine.connect(remote.clone()).unwrap_err().code(), b"DENIED");
         server.check(&format!("CONFIG SET {change} => +OK"));
-        assert!(server.engine.connect(remote).is_ok());
+        assert!(server.engine.connect(remote.clone()).is_ok());
     }
 }

@@ -30,9 +30,7 @@ impl Server {
 
     pub fn connect(&mut self) -> ClientKey {
         let address = |port| ([127, 0, 0, 1], port).into();
-        self.engine
-            .connect(Endpoints { peer: address(50_000), local: address(6379), descriptor: 9 })
-            .unwrap()
+        self.engine.connect(Endpoints::ip(address(50_000), address(6379), 9)).unwrap()
     }
 
     /// Moves the clock, and lets nothing run.

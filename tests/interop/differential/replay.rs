@@ -27,8 +27,7 @@ impl Node {
         let mut engine =
             ochre::server::engine(config, Clock::Manual(Rc::new(Cell::new(nanos))), seed);
         let address = ([127, 0, 0, 1], 6379).into();
-        let client =
-            engine.connect(Endpoints { peer: address, local: address, descriptor: 9 }).unwrap();
+        let client = engine.connect(Endpoints::ip(address, address, 9)).unwrap();
         Self { engine, client }
     }
 
