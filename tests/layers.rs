@@ -12,6 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["keyspace", "rdb"],
     &["engine"],
     &["script"],
+    &["persist"],
     &["commands"],
     &["server"],
 ];
@@ -21,6 +22,7 @@ const MAY_BE_UNSAFE: &[&str] = &[
     "base/memory.rs",
     "base/process.rs",
     "base/slab.rs",
+    "collections/long_bytes.rs",
     "collections/record.rs",
     "collections/skiplist",
     "collections/table",

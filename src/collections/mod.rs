@@ -1,6 +1,7 @@
 //! Data structures. They know nothing of commands.
 
 pub mod deque;
+pub mod long_bytes;
 pub mod packed;
 pub mod record;
 pub mod skiplist;

@@ -7,11 +7,13 @@
 
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::slice;
 
 use super::table::Element;
+use crate::base::memory::prefetch;
 use crate::base::slab;
 
 const WIDE: u8 = u8::MAX;
@@ -145,8 +147,89 @@ impl<H: Copy, const PAIR: bool> View<H, PAIR> {
         slab::footprint(self.shape().size())
     }
 
+    /// Starts to load all of the record, or the first few cache lines of a long one.
+    #[inline]
+    pub fn prefetch_whole(&self) {
+        let size = self.shape().size().min(512);
+        (64..size).step_by(64).chain([size - 1]).for_each(|offset| prefetch(self.at(offset)));
+    }
+
+    /// Appends the record's bytes, for `take_copy`.
+    #[inline]
+    pub fn copy_to(&self, out: &mut Vec<u8>) {
+        // SAFETY: the shape describes the allocation, and the head is not set during this borrow.
+        out.extend_from_slice(unsafe { slice::from_raw_parts(self.at(0), self.shape().size()) });
+    }
+
     pub fn duplicate(&self) -> Record<H, PAIR> {
         Record::new(self.head(), self.key(), &[self.value()])
+    }
+}
+
+impl View<u32, true> {
+    /// Takes the copy of a record off the front of `bytes`. Panics if there is no whole one.
+    #[inline]
+    pub fn take_copy<'a>(bytes: &mut &'a mut [u8]) -> &'a Self {
+        let is_wide = bytes[size_of::<u32>()] == WIDE;
+        assert!(bytes.len() >= if is_wide { Self::WIDE_KEY_AT } else { Self::NARROW_KEY_AT });
+        // SAFETY: the lengths are there to read.
+        let size = unsafe { &*bytes.as_mut_ptr().cast::<Self>() }.shape().size();
+        let copy = bytes.split_off_mut(..size).expect("the copy is whole");
+        // SAFETY: all that the shape describes is borrowed exclusively, and any bytes make a head.
+        unsafe { &*copy.as_mut_ptr().cast() }
+    }
+}
+
+/// Bytes with any number of owners, which are copied when one of several changes them.
+/// The head counts the owners.
+pub struct SharedBytes(ManuallyDrop<Record<u32, true>>);
+
+impl SharedBytes {
+    pub fn joining(parts: &[&[u8]]) -> Self {
+        Self(ManuallyDrop::new(Record::new(1, &[], parts)))
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        self.0.value()
+    }
+
+    #[inline]
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        if self.0.head() > 1 {
+            self.unshare();
+        }
+        self.0.value_mut()
+    }
+
+    #[cold]
+    fn unshare(&mut self) {
+        *self = Self::joining(&[self.bytes()]);
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.0.footprint()
+    }
+}
+
+impl Clone for SharedBytes {
+    fn clone(&self) -> Self {
+        let Some(owners) = self.0.head().checked_add(1) else {
+            return Self::joining(&[self.bytes()]);
+        };
+        self.0.set_head(owners);
+        Self(ManuallyDrop::new(Record(self.0.0)))
+    }
+}
+
+impl Drop for SharedBytes {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.set_head(self.0.head() - 1);
+        if self.0.head() == 0 {
+            // SAFETY: this was the last owner.
+            unsafe { ManuallyDrop::drop(&mut self.0) }
+        }
     }
 }
 

@@ -63,7 +63,7 @@ fn setbit(cx: &mut Engine, args: &mut Args) -> Result<()> {
 #[inline]
 fn overwrite(text: &mut Edit<Text>, field: Field, old: i64, new: i64) {
     if new != old || text.view().len() < field.bytes().end {
-        field.write(text.padded_to(field.bytes().end), new);
+        field.write(text.part_mut(field.bytes()), new);
     }
 }
 

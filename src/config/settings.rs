@@ -150,6 +150,11 @@ settings! {
     "latency-tracking-info-percentiles"
         => latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Live;
 
+    /// Whether snapshots compress strings of 64 bytes to 1 MB.
+    "rdbcompression" => rdbcompression: bool = true, YesNo, Live;
+    /// Whether snapshots end with a checksum.
+    "rdbchecksum" => rdbchecksum: bool = true, YesNo, AtStartup;
+
     /// Who may run DEBUG: no, yes or local.
     "enable-debug-command" => enable_debug_command: Access = Access::No, OneOf, AtStartup;
     /// Who may change protected settings such as dir: no, yes or local.

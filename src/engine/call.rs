@@ -235,8 +235,11 @@ impl Engine {
     /// Ends what must appear as one step: a command, with all that it called.
     #[inline(always)]
     pub(super) fn finish_unit(&mut self) {
-        if self.db.journal.is_observed && self.busy.is_none() {
+        if self.db.journal.records_removals && self.busy.is_none() {
             self.effects.end_unit();
+            if !self.db.journal.is_observed {
+                return;
+            }
             self.serve_blocked();
             if self.tracking.clients() > 0 {
                 self.finish_invalidations();

@@ -6,6 +6,10 @@
 use super::Engine;
 use crate::resp::Reply;
 
+/// A buffer that has grown past this is not kept.
+const LARGEST_KEPT: usize = 1 << 20;
+const MULTI: &[u8] = b"*1\r\n$5\r\nMULTI\r\n";
+
 #[derive(Default)]
 pub struct EffectLog {
     is_enabled: bool,
@@ -14,8 +18,8 @@ pub struct EffectLog {
     start_offset: u64,
     /// The database that the log has selected.
     database: Option<usize>,
-    /// The effects of the unit that is running, and how many.
-    unit: Reply,
+    /// Where in `log` the effects of the running unit start, and how many they are.
+    unit_start: usize,
     unit_len: usize,
     is_replaced: bool,
     /// Set by a script that wants its writes left out.
@@ -28,29 +32,74 @@ impl EffectLog {
         self.is_enabled
     }
 
-    /// The bytes logged since the start.
+    /// The bytes of whole units logged since the start.
+    #[inline]
     pub fn offset(&self) -> u64 {
-        self.start_offset + self.log.buffer.len() as u64
+        self.start_offset + self.unit_start as u64
     }
 
-    /// Hands over what was logged since the last call. It ends on a whole unit.
-    pub fn take(&mut self) -> Vec<u8> {
+    /// The whole units that have not been consumed.
+    #[inline]
+    pub fn pending(&self) -> &[u8] {
+        &self.log.buffer[..self.unit_start]
+    }
+
+    /// Whether the running unit has logged anything.
+    pub fn is_inside_unit(&self) -> bool {
+        self.unit_len > 0
+    }
+
+    /// Forgets what is pending.
+    pub fn consume(&mut self) {
         self.start_offset = self.offset();
-        std::mem::take(&mut self.log.buffer)
+        self.log.buffer.drain(..std::mem::take(&mut self.unit_start));
+        if self.unit_len == 0 {
+            self.log.buffer.shrink_to(LARGEST_KEPT);
+        }
     }
 
+    /// Hands over what is pending.
+    pub fn take(&mut self) -> Vec<u8> {
+        let pending = self.pending().to_vec();
+        self.consume();
+        pending
+    }
+
+    /// Makes the next effect say its database, for a reader that starts there.
+    pub fn restart(&mut self) {
+        self.database = None;
+    }
+
+    #[inline]
     pub(super) fn append(&mut self, database: usize, words: &[&[u8]]) {
         if !self.is_enabled {
             return;
         }
-        if self.database.replace(database) != Some(database) {
-            self.unit.bulks(&["SELECT", itoa::Buffer::new().format(database)]);
+        // Several effects of one unit are logged as a transaction, so that none is applied alone.
+        if self.unit_len == 1 {
+            self.open_transaction();
         }
-        self.unit.bulks(words);
+        if self.database != Some(database) {
+            self.select(database);
+        }
+        self.log.bulks(words);
         self.unit_len += 1;
     }
 
+    #[inline(never)]
+    fn open_transaction(&mut self) {
+        self.log.raw(MULTI);
+        self.log.buffer[self.unit_start..].rotate_right(MULTI.len());
+    }
+
+    #[cold]
+    fn select(&mut self, database: usize) {
+        self.database = Some(database);
+        self.log.bulks(&["SELECT", itoa::Buffer::new().format(database)]);
+    }
+
     /// `written` is the command, if it changed anything.
+    #[inline]
     pub(super) fn end_command(&mut self, database: usize, written: Option<&[&[u8]]>) {
         if let (false, Some(words)) =
             (std::mem::take(&mut self.is_replaced) || self.is_muted, written)
@@ -59,23 +108,26 @@ impl EffectLog {
         }
     }
 
-    /// Several effects of one unit are logged as a transaction, so that none is applied alone.
     #[inline]
     pub(super) fn end_unit(&mut self) {
-        let len = std::mem::take(&mut self.unit_len);
-        if len > 1 {
-            self.log.bulks(&["MULTI"]);
-        }
-        self.log.buffer.append(&mut self.unit.buffer);
-        if len > 1 {
+        if std::mem::take(&mut self.unit_len) > 1 {
             self.log.bulks(&["EXEC"]);
         }
+        self.unit_start = self.log.buffer.len();
     }
 }
 
 impl Engine {
     pub fn enable_effect_log(&mut self) {
         self.effects.is_enabled = true;
+        self.update_observers();
+    }
+
+    /// What is pending stays so.
+    pub fn disable_effect_log(&mut self) {
+        self.effects.end_unit();
+        self.effects.is_enabled = false;
+        self.effects.restart();
         self.update_observers();
     }
 

@@ -170,11 +170,11 @@ impl Engine {
     pub fn update_observers(&mut self) {
         let notified = self.notified_classes();
         self.db.journal.records_misses = notified.contains(EventClasses::MISS);
-        self.db.journal.is_observed = self.effects.is_enabled()
-            || self.blocked_clients() > 0
+        self.db.journal.is_observed = self.blocked_clients() > 0
             || !self.watches.is_empty()
             || self.tracking.clients() > 0
             || !notified.is_empty();
+        self.db.journal.records_removals = self.db.journal.is_observed || self.effects.is_enabled();
         let is_paused = self.pause.terms.is_some();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.
         self.db.keeps_expired = is_paused || self.busy.is_some();

@@ -69,6 +69,9 @@ impl Engine {
             self.settle();
             self.finish_unit();
         }
-        self.db.free_some() || self.upkeep.is_sweeping || slab::release_page()
+        self.db.free_some()
+            || self.db.tidy_snapshot()
+            || self.upkeep.is_sweeping
+            || slab::release_page()
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Key;
 use super::deadlines::DeadlineIndex;
+use super::snapshot::{Snapshot, Walk};
 use crate::base::clock::Millis;
 use crate::collections::table::Table;
 use crate::types::Entry;
@@ -14,6 +15,7 @@ const ENTRY_BYTES: usize = 112;
 pub struct Database {
     pub(super) entries: Table<Entry>,
     pub(super) deadlines: DeadlineIndex,
+    pub(super) walk: Option<Walk>,
     expiring: usize,
     deadline_sum: i128,
     timed_hashes: usize,
@@ -46,7 +48,7 @@ impl Database {
         self.expiring
     }
 
-    /// How many hashes have been given a field deadline.
+    /// How many hashes have a field with a deadline.
     #[inline]
     pub fn timed_hashes(&self) -> usize {
         self.timed_hashes
@@ -97,8 +99,9 @@ impl Database {
         self.entries.insert_new(key, entry);
     }
 
-    pub(super) fn remove(&mut self, key: Key) -> Option<Entry> {
-        let entry = self.entries.remove(key)?;
+    pub(super) fn remove(&mut self, key: Key, snapshot: &mut Snapshot) -> Option<Entry> {
+        let mut entry = self.entries.remove(key)?;
+        snapshot.preserve(&self.walk, &mut entry);
         self.deadline_changed(key, entry.deadline(), None);
         self.timed_hashes -= usize::from(Hash::is_timed(&entry));
         Some(entry)

@@ -37,10 +37,10 @@ impl Keyspace {
     }
 
     pub(super) fn expire(&mut self, key: Key) {
-        if let Some(entry) = self.databases[self.selected].remove(key) {
+        if let Some(entry) = self.databases[self.selected].remove(key, &mut self.snapshot) {
             self.garbage.discard_entry(entry);
             self.stats.expired_keys += 1;
-            self.journal.record(self.selected, key.bytes, Event::EXPIRED);
+            self.journal.record_removal(self.selected, key.bytes, Event::EXPIRED);
         }
     }
 

@@ -101,7 +101,9 @@ impl Keyspace {
             self.stats.expired_fields += removed as u64;
             self.journal.record_expired_fields(self.selected, key.bytes, names);
         }
-        if is_gone && let Some(entry) = self.databases[self.selected].remove(key) {
+        if is_gone
+            && let Some(entry) = self.databases[self.selected].remove(key, &mut self.snapshot)
+        {
             self.garbage.discard_entry(entry);
             self.announce(key, Event::DELETED);
         } else if let Some(stored) = self.database().entries.get(key) {

@@ -2,7 +2,7 @@
 
 use crate::base::memory;
 use crate::collections::table::Table;
-use crate::types::{Entry, Object};
+use crate::types::{Entry, FrozenValue, Object};
 
 /// Freeing this many parts at once is quicker than queueing them.
 const FEW_PARTS: usize = 64;
@@ -11,6 +11,7 @@ const FEW_PARTS: usize = 64;
 pub struct Garbage {
     objects: Vec<Box<dyn Object>>,
     tables: Vec<Table<Entry>>,
+    frozen: Vec<FrozenValue>,
     /// The memory that was in use when garbage was last added or freed.
     level: usize,
     freed: u64,
@@ -43,6 +44,12 @@ impl Garbage {
         }
     }
 
+    pub fn discard_frozen(&mut self, mut value: FrozenValue) {
+        if value.release_some() > 0 {
+            self.frozen.push(value);
+        }
+    }
+
     /// Frees as much as was allocated since the last piece went, so that a script or pipeline that
     /// builds and deletes in a loop cannot pile garbage up.
     fn keep_pace(&mut self) {
@@ -51,7 +58,9 @@ impl Garbage {
     }
 
     fn release_piece(&mut self) -> bool {
-        if let Some(object) = self.objects.last_mut() {
+        if let Some(value) = self.frozen.pop() {
+            self.discard_frozen(value);
+        } else if let Some(object) = self.objects.last_mut() {
             if object.release_some() == 0 {
                 self.objects.pop();
                 self.freed += 1;

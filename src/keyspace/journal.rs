@@ -69,6 +69,8 @@ pub struct Journal {
     /// While nobody looks, nothing is recorded.
     pub is_observed: bool,
     pub records_misses: bool,
+    /// Set while it is observed, and for the log of effects, which needs nothing else from it.
+    pub records_removals: bool,
     has_news: Cell<bool>,
     records: RefCell<Records>,
     expired_fields: VecDeque<Vec<Vec<u8>>>,
@@ -82,14 +84,22 @@ impl Journal {
         }
     }
 
+    /// For a change that no command asked for, and so that none is logged for.
+    #[inline]
+    pub(super) fn record_removal(&self, database: usize, key: &[u8], event: Event) {
+        if self.records_removals {
+            self.push(database, key, Some(event));
+        }
+    }
+
     pub(super) fn record_expired_fields(
         &mut self,
         database: usize,
         key: &[u8],
         names: Vec<Vec<u8>>,
     ) {
-        self.expired_fields.extend(self.is_observed.then_some(names));
-        self.record(database, key, Event::FIELDS_EXPIRED);
+        self.expired_fields.extend(self.records_removals.then_some(names));
+        self.record_removal(database, key, Event::FIELDS_EXPIRED);
     }
 
     /// The fields that a `FIELDS_EXPIRED` event stands for. Call it once for each such event.

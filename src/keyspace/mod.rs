@@ -11,12 +11,14 @@ mod field_expiry;
 mod garbage;
 mod journal;
 mod read;
+mod snapshot;
 mod write;
 
 use std::cell::{Cell, RefCell};
 
 pub use database::Database;
 pub use journal::{Change, Event, Journal};
+pub use snapshot::{BigEntry, Collected, Copies};
 
 use crate::base::clock::Millis;
 pub use crate::collections::table::Key;
@@ -50,6 +52,7 @@ pub struct Keyspace {
     /// Expired keys that reads have met, each with its database.
     stale: RefCell<Vec<(usize, Box<[u8]>)>>,
     garbage: garbage::Garbage,
+    snapshot: snapshot::Snapshot,
     /// The database that the deadline sweep has reached.
     sweeping: usize,
     /// Hashes in which the sweep has yet to remove expired fields, each with its database.
@@ -73,6 +76,7 @@ impl Keyspace {
             changes: 0,
             stale: RefCell::default(),
             garbage: garbage::Garbage::default(),
+            snapshot: snapshot::Snapshot::default(),
             sweeping: 0,
             due_hashes: Vec::new(),
         }

@@ -1,5 +1,5 @@
 //! The one write path. Each way of changing a key ends in `changed`, and keeps the deadline index,
-//! the use stamp and the garbage right, so that no handler has to.
+//! the use stamp, a running snapshot and the garbage right, so that no handler has to.
 
 use std::mem;
 
@@ -56,6 +56,7 @@ impl Keyspace {
             self.expire(key);
             return None;
         }
+        self.snapshot.preserve(&database.walk, &mut entry);
         let (old_deadline, was_timed) = (entry.deadline(), Hash::is_timed(&entry));
         let result = change(&mut entry, &self.limits);
         if self.stamps_keys {
@@ -76,6 +77,7 @@ impl Keyspace {
     #[inline]
     fn add(&mut self, key: Key, entry: Entry) {
         entry.set_stamp(self.stamp);
+        self.snapshot.exempt(&entry);
         self.databases[self.selected].insert_new(key, entry);
         self.announce(key, Event::NEW);
     }
@@ -162,6 +164,7 @@ impl Keyspace {
         };
         assert!(entry.key() == key.bytes);
         entry.set_stamp(self.stamp);
+        self.snapshot.exempt(&entry);
         let kind = entry.kind();
         match self.with_entry(key, |old, _| mem::swap(old, &mut entry)) {
             Some(()) => {
@@ -186,7 +189,7 @@ impl Keyspace {
             return None;
         }
         self.changed(key, event);
-        self.databases[self.selected].remove(key)
+        self.databases[self.selected].remove(key, &mut self.snapshot)
     }
 
     /// Sets or clears a deadline if `allow`, given the present one, agrees. True if it did.
@@ -212,13 +215,17 @@ impl Keyspace {
 
     /// Empties a database at once. Its memory is freed in slices.
     pub fn flush(&mut self, index: usize) {
-        self.garbage.discard_table(mem::take(&mut self.databases[index]).entries);
+        let flushed = mem::take(&mut self.databases[index]);
+        if let Some(entries) = self.snapshot.adopt(flushed.entries, flushed.walk) {
+            self.garbage.discard_table(entries);
+        }
         self.changes += 1;
         self.journal.record_database(index);
     }
 
     pub fn swap(&mut self, first: usize, second: usize) {
         self.databases.swap(first, second);
+        self.snapshot.follow_swap([first, second]);
         self.changes += 1;
         if first != second {
             [first, second].into_iter().for_each(|index| self.journal.record_database(index));

@@ -19,20 +19,37 @@ const STRING: u64 = 5;
 const MALFORMED: &str = "a malformed Bloom filter";
 
 pub fn write(out: &mut Writer, filter: &Filter) {
-    let unsigned = |out: &mut Writer, number| [UNSIGNED, number].map(|part| out.length(part));
-    out.length(IDENTIFIER);
-    unsigned(out, filter.expansion().unwrap_or(0).into());
-    unsigned(out, filter.layers().len() as u64);
+    write_head(out, filter.expansion(), filter.layers().len());
     for layer in filter.layers() {
-        unsigned(out, layer.capacity);
-        unsigned(out, layer.items);
-        unsigned(out, layer.probes.into());
-        out.length(DOUBLE);
-        out.raw(&layer.error_rate.to_le_bytes());
-        out.length(STRING);
-        out.count(size_of_val(&*layer.words));
-        out.0.extend(layer.words.iter().flat_map(|word| word.to_le_bytes()));
+        write_layer_head(out, layer);
+        out.count(layer.bits.len());
+        out.raw(&layer.bits);
     }
+    write_end(out);
+}
+
+fn write_unsigned(out: &mut Writer, number: u64) {
+    out.length(UNSIGNED);
+    out.length(number);
+}
+
+pub fn write_head(out: &mut Writer, expansion: Option<u32>, layers: usize) {
+    out.length(IDENTIFIER);
+    write_unsigned(out, expansion.unwrap_or(0).into());
+    write_unsigned(out, layers as u64);
+}
+
+/// The layer's bits follow, as a string.
+pub fn write_layer_head<Bits>(out: &mut Writer, layer: &Layer<Bits>) {
+    for number in [layer.capacity, layer.items, layer.probes.into()] {
+        write_unsigned(out, number);
+    }
+    out.length(DOUBLE);
+    out.raw(&layer.error_rate.to_le_bytes());
+    out.length(STRING);
+}
+
+pub fn write_end(out: &mut Writer) {
     out.length(END);
 }
 
@@ -50,11 +67,8 @@ pub fn read(input: &mut Reader, filter: &mut Edit<Bloom>) -> Result<()> {
 fn read_layer(input: &mut Reader) -> Result<Layer> {
     let (capacity, items, probes) = (unsigned(input)?, unsigned(input)?, unsigned(input)?);
     let error_rate = part(input, DOUBLE)?.double()?;
-    let words = part(input, STRING)?.string()?.with_text(|bits| match bits.as_chunks() {
-        (words, []) => Ok(words.iter().map(|&word| u64::from_le_bytes(word)).collect()),
-        _ => Err(Error::Corrupt(MALFORMED)),
-    })?;
-    Ok(Layer { words, probes, error_rate, capacity, items })
+    let bits = part(input, STRING)?.string()?.into_vec().into();
+    Ok(Layer { bits, probes, error_rate, capacity, items })
 }
 
 fn part<'r, 'a>(input: &'r mut Reader<'a>, kind: u64) -> Result<&'r mut Reader<'a>> {

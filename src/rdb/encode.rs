@@ -2,13 +2,14 @@
 //! second buffer and which every reader packs by its own settings.
 
 use super::{Format, Writer, bloom, stream};
+use crate::base::clock::Millis;
 use crate::collections::deque::End;
 use crate::collections::packed::Item;
 use crate::types::bloom::Bloom;
-use crate::types::hash::Hash;
+use crate::types::hash::{Hash, Pair};
 use crate::types::list::List;
 use crate::types::set::Set;
-use crate::types::sorted_set::SortedSet;
+use crate::types::sorted_set::{Scored, SortedSet};
 use crate::types::stream::Stream;
 use crate::types::string::Text;
 use crate::types::{Kind, Stored, Type};
@@ -30,32 +31,46 @@ pub fn write_value(out: &mut Writer, format: Format, stored: &Stored) {
         Kind::SortedSet => {
             let set = SortedSet::view(stored);
             out.count(set.len());
-            for member in set.iter() {
-                out.item(member.name);
-                out.raw(&member.score.to_le_bytes());
-            }
+            set.iter().for_each(|scored| member(out, scored));
         }
-        Kind::Hash if format == Format::TimedHash => write_timed_hash(out, stored),
         Kind::Hash => {
             let hash = Hash::view(stored);
-            out.count(hash.len());
-            hash.iter().for_each(|(field, value)| {
-                out.item(field);
-                out.item(value);
-            });
+            let earliest = Hash::earliest_deadline(stored).filter(|_| format == Format::TimedHash);
+            hash_head(out, earliest, hash.len());
+            hash.with_deadlines().for_each(|(pair, deadline)| field(out, earliest, pair, deadline));
         }
-        Kind::Stream => stream::write(out, Stream::view(stored)),
+        Kind::Stream => {
+            let mut scratch = Vec::new();
+            stream::parts(Stream::view(stored)).for_each(|part| part.write(out, &mut scratch));
+        }
         Kind::Bloom => bloom::write(out, Bloom::view(stored)),
     }
 }
 
-fn write_timed_hash(out: &mut Writer, stored: &Stored) {
-    let (hash, earliest) = (Hash::view(stored), Hash::earliest_deadline(stored).unwrap_or(0));
-    out.raw(&earliest.to_le_bytes());
-    out.count(hash.len());
-    hash.with_deadlines().for_each(|((field, value), deadline)| {
+#[inline]
+pub fn member(out: &mut Writer, member: Scored) {
+    out.item(member.name);
+    out.raw(&member.score.to_le_bytes());
+}
+
+/// `earliest` is no later than any deadline, and `None` for the format without deadlines.
+pub fn hash_head(out: &mut Writer, earliest: Option<Millis>, len: usize) {
+    if let Some(earliest) = earliest {
+        out.raw(&earliest.to_le_bytes());
+    }
+    out.count(len);
+}
+
+#[inline]
+pub fn field(
+    out: &mut Writer,
+    earliest: Option<Millis>,
+    (name, value): Pair,
+    deadline: Option<Millis>,
+) {
+    if let Some(earliest) = earliest {
         out.length(deadline.map_or(0, |deadline| deadline.abs_diff(earliest) + 1));
-        out.item(field);
-        out.item(value);
-    });
+    }
+    out.item(name);
+    out.item(value);
 }

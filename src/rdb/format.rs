@@ -2,7 +2,7 @@
 
 use super::{Error, Result};
 use crate::types::hash::Hash;
-use crate::types::{Kind, Stored, Type};
+use crate::types::{Kind, Stored};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16);
@@ -10,7 +10,7 @@ pub struct Version(pub u16);
 impl Version {
     /// The last that Redis and Valkey share.
     pub const COMMON: Self = Self(11);
-    const FIELD_DEADLINES: Self = Self(12);
+    pub const FIELD_DEADLINES: Self = Self(12);
     const LATEST_REDIS: Self = Self(14);
     const VALKEY: Self = Self(80);
 
@@ -112,10 +112,7 @@ impl Format {
             Kind::List => Self::List,
             Kind::Set => Self::Set,
             Kind::SortedSet => Self::SortedSet,
-            Kind::Hash
-                if Hash::earliest_deadline(stored).is_some()
-                    && Hash::view(stored).with_deadlines().any(|(_, time)| time.is_some()) =>
-            {
+            Kind::Hash if Hash::is_timed(stored) => {
                 return (Self::TimedHash, Version::FIELD_DEADLINES);
             }
             Kind::Hash => Self::Hash,

@@ -96,7 +96,7 @@ impl<'a> Builder<'a> {
     #[inline(always)]
     pub fn push(&mut self, item: Item) {
         self.count = self.count.saturating_add(1);
-        let (start, mut out) = (self.bytes.len(), Writer(self.bytes));
+        let (start, mut out) = (self.bytes.len(), Writer::new(self.bytes));
         match item {
             Item::Integer(small @ 0..0x80) => return out.raw(&[small as u8, 1]),
             Item::Integer(short @ -0x1000..0x1000) => {

@@ -13,6 +13,7 @@ mod listpack;
 mod lzf;
 pub mod payload;
 mod reader;
+pub mod save;
 mod stream;
 mod writer;
 mod ziplist;

@@ -13,7 +13,7 @@ const DRAFT_LIBRARY: u8 = 246;
 
 fn seal(out: &mut Vec<u8>, write_body: impl FnOnce(&mut Writer) -> Version) {
     let start = out.len();
-    let version = write_body(&mut Writer(out));
+    let version = write_body(&mut Writer::new(out));
     out.extend_from_slice(&version.0.to_le_bytes());
     let checksum = crc_fast::checksum(Crc64Redis, &out[start..]);
     out.extend_from_slice(&checksum.to_le_bytes());

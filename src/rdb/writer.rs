@@ -13,17 +13,47 @@ pub(super) const COMPRESSED: u8 = 0xc3;
 /// Shorter strings seldom shrink by enough to pay for trying.
 const SHORTEST_COMPRESSED: usize = 64;
 
-pub struct Writer<'a>(pub &'a mut Vec<u8>);
+/// What is left for another thread to write, each at its offset.
+pub(super) type Gaps = Vec<(usize, Gap)>;
 
-impl Writer<'_> {
+#[derive(Clone, Copy)]
+pub(super) enum Gap {
+    /// The choice of this database, unless it is already chosen.
+    Select(usize),
+    /// This many bytes are the bare text of a string.
+    String(usize),
+}
+
+pub(super) enum Compression<'a> {
+    Now,
+    Never,
+    Later(&'a mut Gaps),
+}
+
+pub struct Writer<'a> {
+    pub(super) bytes: &'a mut Vec<u8>,
+    compression: Compression<'a>,
+}
+
+impl<'a> Writer<'a> {
+    #[inline]
+    pub fn new(bytes: &'a mut Vec<u8>) -> Self {
+        Self::with(bytes, Compression::Now)
+    }
+
+    #[inline]
+    pub(super) fn with(bytes: &'a mut Vec<u8>, compression: Compression<'a>) -> Self {
+        Self { bytes, compression }
+    }
+
     #[inline]
     pub fn raw(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.bytes.extend_from_slice(bytes);
     }
 
     #[inline]
     pub fn byte(&mut self, byte: u8) {
-        self.0.push(byte);
+        self.bytes.push(byte);
     }
 
     #[inline]
@@ -50,10 +80,17 @@ impl Writer<'_> {
 
     #[inline]
     pub fn string(&mut self, text: &[u8]) {
-        if text.len() < SHORTEST_COMPRESSED || !self.compressed(text) {
-            self.count(text.len());
-            self.raw(text);
+        if text.len() >= SHORTEST_COMPRESSED {
+            if let Compression::Later(gaps) = &mut self.compression {
+                gaps.push((self.bytes.len(), Gap::String(text.len())));
+                return self.raw(text);
+            }
+            if matches!(self.compression, Compression::Now) && self.compressed(text) {
+                return;
+            }
         }
+        self.count(text.len());
+        self.raw(text);
     }
 
     #[inline]
@@ -71,17 +108,17 @@ impl Writer<'_> {
 
     /// Writes nothing, and returns false, if compression would gain too little.
     fn compressed(&mut self, text: &[u8]) -> bool {
-        let start = self.0.len();
-        lzf::compress(text, self.0);
-        let packed_len = self.0.len() - start;
+        let start = self.bytes.len();
+        lzf::compress(text, self.bytes);
+        let packed_len = self.bytes.len() - start;
         if packed_len + 8 > text.len() {
-            self.0.truncate(start);
+            self.bytes.truncate(start);
             return false;
         }
         self.byte(COMPRESSED);
         self.count(packed_len);
         self.count(text.len());
-        self.0[start..].rotate_left(packed_len);
+        self.bytes[start..].rotate_left(packed_len);
         true
     }
 }

@@ -57,6 +57,16 @@ pub fn usage(cx: &Engine) -> Usage {
     })
 }
 
+/// The source of each library of functions.
+pub fn library_sources(cx: &Engine) -> Vec<Box<[u8]>> {
+    let state = cx.scripting.as_ref().and_then(|state| state.downcast_ref::<Scripting>());
+    state
+        .into_iter()
+        .flat_map(|state| state.catalog.libraries())
+        .map(|library| library.code.clone())
+        .collect()
+}
+
 /// Whether a request runs a script or function that has the `no-writes` flag.
 pub fn declares_no_writes(cx: &mut Engine, id: CommandId, words: &[&[u8]]) -> bool {
     let (name, state) = (cx.table[id].command.name, Scripting::of(cx));

@@ -201,13 +201,13 @@ impl Field {
         self.wrap((window >> after) as u64)
     }
 
-    /// `bytes` must reach to the end of the field.
+    /// `bytes` are just those that it touches.
     #[inline]
     pub fn write(self, bytes: &mut [u8], number: i64) {
-        let (window, after) = self.window(bytes);
+        let (window, after) = Self { offset: self.offset % 8, ..self }.window(bytes);
         let mask = ((1 << self.width) - 1) << after;
         let mut window = window & !mask | (number as u128) << after & mask;
-        for byte in bytes[self.bytes()].iter_mut().rev() {
+        for byte in bytes.iter_mut().rev() {
             *byte = window as u8;
             window >>= 8;
         }
@@ -299,7 +299,7 @@ mod tests {
             let before: [u8; 12] = random.random();
             let number = field.fit(random.random::<i64>().into(), Overflow::Wrap).unwrap();
             let mut after = before;
-            field.write(&mut after, number);
+            field.write(&mut after[field.bytes()], number);
             assert_eq!(field.read(&after), number);
             for index in 0..96 {
                 let expected = match (field.offset + width - 1).checked_sub(index) {

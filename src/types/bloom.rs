@@ -4,6 +4,7 @@
 //! inside the rate asked for. The hash has no secret key: a filter means the same on every server.
 
 use super::{Edit, Kind, Object, Stored, Type};
+use crate::collections::long_bytes::{FrozenBytes, LongBytes};
 
 /// A layer is no bigger than the longest string.
 const MOST_BITS: f64 = (512_u64 << 23) as f64;
@@ -20,8 +21,8 @@ impl Type for Bloom {
     type View<'a> = &'a Filter;
 
     fn view(stored: &Stored) -> &Filter {
-        static UNRESERVED: Filter = Filter { layers: Vec::new(), expansion: None };
-        stored.object().unwrap_or(&UNRESERVED)
+        const UNRESERVED: &Filter = &Filter { layers: Vec::new(), expansion: None };
+        stored.object().unwrap_or(UNRESERVED)
     }
 
     fn is_gone(stored: &Stored) -> bool {
@@ -48,8 +49,9 @@ pub enum Refusal {
 }
 
 #[derive(Clone)]
-pub struct Layer {
-    pub words: Box<[u64]>,
+pub struct Layer<Bits = LongBytes> {
+    /// Whole words of 64 bits, lowest bit first.
+    pub bits: Bits,
     pub probes: u32,
     pub error_rate: f64,
     pub capacity: u64,
@@ -66,33 +68,35 @@ impl Layer {
             return Err(Refusal::TooBig);
         }
         // That formula flatters tiny filters, which the extra word makes up for.
-        let words = vec![0; (bits / 64.0).ceil() as usize + 1].into();
-        Ok(Self { words, probes: probes as u32, error_rate, capacity, items: 0 })
+        let bits = vec![0; 8 * ((bits / 64.0).ceil() as usize + 1)].into();
+        Ok(Self { bits, probes: probes as u32, error_rate, capacity, items: 0 })
     }
 
     /// Whether it is within the bounds that `new` and `add` keep.
     fn is_sound(&self) -> bool {
         (1..=f64::MIN_EXP.unsigned_abs() + 1).contains(&self.probes)
             && (f64::MIN_POSITIVE..=LOOSEST_RATE).contains(&self.error_rate)
-            && (1..=(64 * self.words.len() as u64).min(MOST_BITS as u64)).contains(&self.capacity)
+            && self.bits.len().is_multiple_of(8)
+            && (1..=(8 * self.bits.len() as u64).min(MOST_BITS as u64)).contains(&self.capacity)
             && self.items <= self.capacity
     }
 
-    /// The word and the bit of each probe. Unlike double hashing, a generator seeded by the hash
+    /// The byte and the bit of each probe. Unlike double hashing, a generator seeded by the hash
     /// keeps probes independent in small layers too.
     #[inline]
-    fn places(&self, hash: u64) -> impl Iterator<Item = (usize, u64)> + use<> {
-        let words = self.words.len() as u128;
+    fn places(&self, hash: u64) -> impl Iterator<Item = (usize, u8)> + use<> {
+        let words = self.bits.len() as u128 / 8;
         (1..=u64::from(self.probes)).map(move |probe| {
             let state = hash.wrapping_add(probe.wrapping_mul(0xa076_1d64_78bd_642f));
             let product = u128::from(state) * u128::from(state ^ 0xe703_7ed1_a0b4_28db);
             let mixed = (product >> 64) as u64 ^ product as u64;
-            (((u128::from(mixed) * words) >> 64) as usize, 1 << (mixed % 64))
+            let word = ((u128::from(mixed) * words) >> 64) as usize;
+            (8 * word + mixed as usize % 64 / 8, 1 << (mixed % 8))
         })
     }
 
     fn contains(&self, hash: u64) -> bool {
-        self.places(hash).all(|(word, bit)| self.words[word] & bit != 0)
+        self.places(hash).all(|(byte, bit)| self.bits[byte] & bit != 0)
     }
 }
 
@@ -102,7 +106,20 @@ pub struct Filter {
     expansion: Option<u32>,
 }
 
+pub struct FrozenFilter {
+    pub layers: Vec<Layer<FrozenBytes>>,
+    pub expansion: Option<u32>,
+}
+
 impl Filter {
+    pub(super) fn freeze(&mut self) -> FrozenFilter {
+        let layers = self.layers.iter_mut().map(|layer| {
+            let Layer { probes, error_rate, capacity, items, .. } = *layer;
+            Layer { bits: layer.bits.freeze(), probes, error_rate, capacity, items }
+        });
+        FrozenFilter { layers: layers.collect(), expansion: self.expansion }
+    }
+
     pub fn contains(&self, item: &[u8]) -> bool {
         self.contains_hash(murmur2::murmur64a(item, SEED))
     }
@@ -142,8 +159,8 @@ impl Filter {
                 self.layers.push_mut(next)
             }
         };
-        for (word, bit) in layer.places(hash) {
-            layer.words[word] |= bit;
+        for (byte, bit) in layer.places(hash) {
+            layer.bits.edit(byte..byte + 1)[0] |= bit;
         }
         layer.items += 1;
         Ok(true)
@@ -160,8 +177,7 @@ impl Object for Filter {
     }
 
     fn footprint(&self, _samples: usize) -> usize {
-        let layers =
-            self.layers.iter().map(|layer| size_of::<Layer>() + size_of_val(&*layer.words));
+        let layers = self.layers.iter().map(|layer| size_of::<Layer>() + layer.bits.len());
         size_of::<Self>() + layers.sum::<usize>()
     }
 
@@ -247,7 +263,8 @@ mod tests {
     #[test]
     fn an_item_sets_the_same_bits_on_every_server() {
         let (filter, _) = filled(Plan { error_rate: 0.01, capacity: 4, expansion: None }, 4);
-        assert_eq!(*filter.layers[0].words, [5771364722125324400, 300617475241886752]);
+        let words = [5771364722125324400, 300617475241886752].map(u64::to_le_bytes);
+        assert_eq!(*filter.layers[0].bits, *words.as_flattened());
     }
 
     #[test]

@@ -67,6 +67,7 @@ const KIND: u32 = 0b111;
 const BOXED: u32 = 1 << 3;
 const EXPIRES: u32 = 1 << 4;
 const VARIANT: u32 = 1 << 5;
+const MARK: u32 = 1 << 6;
 const STAMP_SHIFT: u32 = 8;
 
 const DEADLINE_LEN: usize = size_of::<Millis>();
@@ -140,6 +141,37 @@ impl Stored {
         if head != self.0.head() {
             self.0.set_head(head);
         }
+    }
+
+    /// One bit by which a snapshot tells the entries that it has yet to collect.
+    #[inline]
+    pub fn mark(&self) -> bool {
+        self.has(MARK)
+    }
+
+    #[inline]
+    pub fn set_mark(&self, mark: bool) {
+        self.set_flag(MARK, mark);
+    }
+
+    #[inline]
+    pub fn prefetch_whole(&self) {
+        self.0.prefetch_whole();
+    }
+
+    /// Appends a copy for `take_copy`, unless the value is an object.
+    #[inline]
+    pub fn copy_small(&self, out: &mut Vec<u8>) -> bool {
+        (!self.has(BOXED)).then(|| self.0.copy_to(out)).is_some()
+    }
+
+    /// Takes a copy off the front of `copies`.
+    #[inline]
+    pub fn take_copy<'a>(copies: &mut &'a mut [u8]) -> &'a Self {
+        let view = View::take_copy(copies);
+        assert!(view.head() & BOXED == 0);
+        // SAFETY: `Stored` is a transparent wrapper of the view, and this one holds no pointer.
+        unsafe { &*ptr::from_ref(view).cast() }
     }
 
     /// One bit for a type that has two small forms, such as a set of integers.

@@ -5,6 +5,7 @@ pub mod bloom;
 mod counted;
 mod edit;
 mod entry;
+mod frozen;
 pub mod geo;
 pub mod hash;
 pub mod hyperloglog;
@@ -18,4 +19,5 @@ pub mod string;
 
 pub use edit::{Edit, Limits, Type};
 pub use entry::{Entry, Kind, Object, Stored};
+pub use frozen::{FrozenScores, FrozenValue};
 pub use sample::Population;

@@ -1,7 +1,10 @@
 //! Strings. Numbers are kept as their text, so that reading one is a plain copy.
 
+use std::ops::Range;
+
 use super::{Edit, Entry, Kind, Object, Stored, Type};
 use crate::base::clock::Millis;
+use crate::collections::long_bytes::LongBytes;
 
 /// A longer string gets a buffer of its own, so that EXPIRE and RENAME need not move it.
 const LONGEST_INLINE: usize = 16 << 10;
@@ -14,7 +17,7 @@ impl Type for Text {
 
     #[inline]
     fn view(stored: &Stored) -> &[u8] {
-        stored.object::<Long>().map_or(stored.bytes(), |long| &long.0)
+        stored.object::<LongBytes>().map_or(stored.bytes(), |long| long)
     }
 
     #[inline]
@@ -30,7 +33,7 @@ impl Text {
             return Entry::new(key, Kind::String, deadline, text);
         }
         let mut entry = Entry::new(key, Kind::String, deadline, &[]);
-        entry.set_object(Box::new(Long(text.to_vec())));
+        entry.set_object(Box::new(LongBytes::from(text.to_vec())));
         entry
     }
 
@@ -40,7 +43,7 @@ impl Text {
             return Self::entry(key, None, &text);
         }
         let mut entry = Self::entry(key, None, &[]);
-        entry.set_object(Box::new(Long(text)));
+        entry.set_object(Box::new(LongBytes::from(text)));
         entry
     }
 
@@ -56,7 +59,7 @@ impl Text {
             return entry.reset(Kind::String, deadline, text);
         }
         let old = entry.reset(Kind::String, deadline, &[]);
-        entry.set_object(Box::new(Long(text.to_vec())));
+        entry.set_object(Box::new(LongBytes::from(text.to_vec())));
         old
     }
 }
@@ -69,47 +72,42 @@ impl Edit<'_, Text> {
         } else if text.len() <= LONGEST_INLINE {
             self.set_bytes(text, false);
         } else {
-            self.set_object(Long(text.to_vec()));
+            self.set_object(LongBytes::from(text.to_vec()));
         }
     }
 
-    /// The whole string, to change in place, after padding it with zeros to at least `len` bytes.
-    pub fn padded_to(&mut self, len: usize) -> &mut [u8] {
+    /// Part of the string, to change in place, after padding it with zeros to reach that far.
+    #[inline]
+    pub fn part_mut(&mut self, range: Range<usize>) -> &mut [u8] {
         let old_len = self.view().len();
         if self.stored().any_object().is_none() {
-            if len <= LONGEST_INLINE.max(old_len) {
+            if range.end <= LONGEST_INLINE.max(old_len) {
                 static ZEROS: [u8; LONGEST_INLINE] = [0; LONGEST_INLINE];
-                self.splice(old_len..old_len, &[&ZEROS[..len.saturating_sub(old_len)]]);
-                return self.bytes_mut();
+                self.splice(old_len..old_len, &[&ZEROS[..range.end.saturating_sub(old_len)]]);
+                return &mut self.bytes_mut()[range];
             }
-            let mut long = vec![0; len];
+            let mut long = vec![0; range.end];
             long[..old_len].copy_from_slice(self.view());
-            return &mut self.set_object(Long(long)).0;
+            self.set_object(LongBytes::from(long));
         }
         self.mark_changed();
-        let long = &mut self.object_mut::<Long>().expect("a string has one kind of object").0;
-        if len > long.capacity() {
-            // Doubling would waste too much of a string that can reach 512 MB.
-            long.reserve_exact(len + len / 8 - old_len);
-        }
-        long.resize(len.max(old_len), 0);
-        long
+        let long = self.object_mut::<LongBytes>().expect("a string has one kind of object");
+        long.pad_to(range.end);
+        long.edit(range)
     }
 }
 
-struct Long(Vec<u8>);
-
-impl Object for Long {
+impl Object for LongBytes {
     fn encoding(&self) -> &'static str {
         "raw"
     }
 
     fn duplicate(&self) -> Box<dyn Object> {
-        Box::new(Self(self.0.clone()))
+        Box::new(self.clone())
     }
 
     fn footprint(&self, _samples: usize) -> usize {
-        size_of::<Self>() + self.0.capacity()
+        size_of::<Self>() + self.capacity()
     }
 
     fn parts(&self) -> usize {

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use super::End;
 use super::row::{Framed, Row};
-use crate::collections::record::Record;
+use crate::collections::record::SharedBytes;
 
 /// What a record can hold in the slab's largest block. Bigger blocks pack less tightly.
-pub const MOST_ROOM: usize = 4086;
+pub const MOST_ROOM: usize = 4082;
 
+/// A clone shares its block until either changes it.
+#[derive(Clone)]
 pub struct Chunk {
-    block: Record<(), true>,
+    block: SharedBytes,
     capacity: u32,
     /// The row lies between these offsets of the block.
     start: u32,
@@ -24,17 +26,11 @@ impl From<Row<'_>> for Chunk {
     }
 }
 
-impl Clone for Chunk {
-    fn clone(&self) -> Self {
-        self.row().into()
-    }
-}
-
 impl Chunk {
     /// A chunk with no spare room, of the `len` items in `parts`.
     pub fn joining(parts: &[&[u8]], len: usize) -> Self {
-        let block = Record::new((), &[], parts);
-        let size = block.value().len() as u32;
+        let block = SharedBytes::joining(parts);
+        let size = block.bytes().len() as u32;
         Self { block, capacity: size, start: 0, end: size, len: len as u32 }
     }
 
@@ -54,12 +50,12 @@ impl Chunk {
 
     #[inline]
     pub fn row(&self) -> Row<'_> {
-        Row { bytes: &self.block.value()[self.start as usize..self.end as usize], len: self.len() }
+        Row { bytes: &self.block.bytes()[self.start as usize..self.end as usize], len: self.len() }
     }
 
     #[inline]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.block.value_mut()[self.start as usize..self.end as usize]
+        &mut self.block.bytes_mut()[self.start as usize..self.end as usize]
     }
 
     #[inline]
@@ -131,7 +127,7 @@ impl Chunk {
     /// Gives back its spare room, if that is worth a copy.
     pub fn shrink(&mut self) {
         if self.capacity as usize > self.size() + self.size() / 16 {
-            *self = self.clone();
+            *self = self.row().into();
         }
     }
 }

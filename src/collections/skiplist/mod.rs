@@ -26,7 +26,7 @@ use express::{Node, Route};
 use order::Probe;
 
 use super::record::{Record, View};
-use super::table::{Key, Table};
+use super::table::{Frozen, Key, Table};
 use crate::base::memory::prefetch;
 
 /// The head is the score, and the key is the name.
@@ -110,6 +110,7 @@ impl SkipList {
         if Self::unlist(&mut self.top, member) {
             route = self.top.find(&probe).route;
         }
+        self.members.preserve(name);
         member.set_head(score);
         // SAFETY: a member is unlisted before it is freed, except while the whole list is dropped.
         self.top.insert(route, unsafe { Slot::new(member) }, &probe);
@@ -157,6 +158,11 @@ impl SkipList {
                     names.into_iter().map(|name| self.members.remove(name)).collect();
             });
         }
+    }
+
+    /// The members as they are now, in no order, with their scores as heads.
+    pub fn freeze(&mut self) -> Frozen<Record<f64, false>> {
+        self.members.freeze()
     }
 
     /// The bytes that it takes, estimated from at most `samples` members.

@@ -9,6 +9,7 @@
 //! owned by that run. Each address in a segment is an element that the table owns.
 #![allow(unsafe_code)]
 
+mod frozen;
 mod key;
 mod lookahead;
 mod prefetch;
@@ -23,6 +24,7 @@ use std::mem::{self, ManuallyDrop};
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
 
+pub use frozen::Frozen;
 pub use key::Key;
 pub use lookahead::Lookahead;
 use segment::{Place, Segment};
@@ -81,6 +83,7 @@ pub struct Table<T: Element> {
     depth: u32,
     /// Segments as deep as the directory. When there is none, the directory halves.
     deepest: u32,
+    reader: frozen::Link<T>,
     elements: PhantomData<T>,
 }
 
@@ -88,8 +91,8 @@ impl<T: Element> Default for Table<T> {
     fn default() -> Self {
         let version = new_version();
         let salt = Key::new(&version.to_le_bytes()).hash | 1;
-        let directory = Vec::new();
-        Self { directory, len: 0, salt, version, depth: 0, deepest: 1, elements: PhantomData }
+        let (directory, reader, elements) = Default::default();
+        Self { directory, len: 0, salt, version, depth: 0, deepest: 1, reader, elements }
     }
 }
 
@@ -158,6 +161,7 @@ impl<T: Element> Table<T> {
     #[inline(always)]
     pub fn get_mut(&mut self, key: Key) -> Option<Occupied<'_, T>> {
         let (address, hash) = (self.find(key)?, self.hash(key));
+        self.begin_change(key);
         // SAFETY: the guard never drops the element.
         let element = ManuallyDrop::new(unsafe { own(address) });
         Some(Occupied { table: self, hash, address, element })
@@ -186,6 +190,7 @@ impl<T: Element> Table<T> {
     #[inline]
     pub fn insert_new(&mut self, key: Key, element: T) {
         debug_assert!(T::key(&element) == key.bytes && self.get(key).is_none());
+        self.begin_change(key);
         let hash = self.hash(key);
         while self
             .segment(self.cell(hash))
@@ -196,6 +201,7 @@ impl<T: Element> Table<T> {
         let segment = self.segment_mut(self.cell(hash));
         segment.insert(segment.tag(hash), address_of(&*ManuallyDrop::new(element)));
         self.len += 1;
+        self.end_change();
     }
 
     /// Frees one segment of a table that is being thrown away, and is good for nothing else after
@@ -206,6 +212,7 @@ impl<T: Element> Table<T> {
 
     /// As `release_some`, but hands the elements to `dispose`.
     pub fn release_some_to(&mut self, mut dispose: impl FnMut(T)) -> usize {
+        self.bequeath();
         let Some(last) = self.directory.last() else { return 0 };
         // SAFETY: the segment's whole run leaves the directory, so this is its only owner.
         let segment = unsafe { Box::from_raw(last.as_ptr()) };
@@ -335,6 +342,7 @@ impl<T: Element> Occupied<'_, T> {
         if is_sparse(segment) || segment.len() == 0 {
             this.table.shrink(cell);
         }
+        this.table.end_change();
         // SAFETY: the table has let go of the element, and the guard is not dropped.
         unsafe { ManuallyDrop::take(&mut this.element) }
     }
@@ -363,5 +371,6 @@ impl<T: Element> Drop for Occupied<'_, T> {
         if address != self.address {
             self.table.follow(self.hash, self.address, address);
         }
+        self.table.end_change();
     }
 }

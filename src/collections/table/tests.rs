@@ -156,3 +156,49 @@ fn a_prefetched_key_stays_right_whatever_happens_before_its_lookup() {
         }
     }
 }
+
+#[test]
+fn a_reader_sees_a_frozen_table_as_it_was() {
+    let mut random = SmallRng::seed_from_u64(8);
+    let before = slab::used();
+    for (keys, adding_share, dropping_share) in [
+        (0, 0.9, 0.0),
+        (30, 0.5, 0.0),
+        (3000, 0.95, 0.0),
+        (6000, 0.02, 0.0),
+        (4000, 0.5, 0.0),
+        (4000, 0.5, 0.05),
+    ] {
+        let (mut table, mut other) = (filled(keys), filled(keys));
+        let (frozen, searched) = (table.freeze(), other.freeze());
+        let mut read = Vec::new();
+        loop {
+            for _ in 0..300 {
+                let (number, adds) =
+                    (random.random_range(0..=keys + keys / 2), random.random_bool(adding_share));
+                let bytes = number.to_le_bytes();
+                for table in [&mut table, &mut other] {
+                    if !adds {
+                        remove(table, number);
+                    } else if table.get(Key::new(&bytes)).is_some() {
+                        table.get_mut(Key::new(&bytes)).unwrap().splice(0..0, &[b"changed"]);
+                    } else {
+                        add(table, number);
+                    }
+                }
+                let found = searched.find(Key::new(&bytes), |pair| pair.value().len());
+                assert_eq!(found, (number < keys).then_some(0));
+            }
+            if random.random_bool(dropping_share) {
+                (table, other) = (filled(10), filled(10));
+            }
+            if !frozen.visit_piece(|pair| read.push((number(pair.key()), pair.value().len()))) {
+                break;
+            }
+        }
+        read.sort_unstable();
+        assert!(read.into_iter().eq((0..keys).map(|number| (number, 0))));
+        assert!(frozen.count() == keys as usize && !table.is_frozen());
+    }
+    assert_eq!(slab::used(), before);
+}

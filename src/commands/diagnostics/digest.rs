@@ -119,6 +119,6 @@ impl fmt::Display for Digest {
 /// A value as an RDB file holds it.
 pub fn serialized(stored: &Stored) -> Vec<u8> {
     let mut bytes = Vec::new();
-    rdb::write_value(&mut rdb::Writer(&mut bytes), rdb::Format::of(stored).0, stored);
+    rdb::write_value(&mut rdb::Writer::new(&mut bytes), rdb::Format::of(stored).0, stored);
     bytes
 }

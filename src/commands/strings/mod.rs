@@ -105,9 +105,8 @@ fn write_at(
             .checked_add(part.len())
             .filter(|&end| end <= longest)
             .ok_or(Error::StringTooLong)?;
-        let text = text.padded_to(end);
-        text[start..end].copy_from_slice(part);
-        Ok(text.len())
+        text.part_mut(start..end).copy_from_slice(part);
+        Ok(text.view().len())
     })?;
     cx.reply.count(len);
     Ok(())

@@ -3,53 +3,15 @@
 //! Revision 3 has no place for an entry that XNACK has released, as each must have an owner. Those are
 //! given to a stand-in, which Ochre knows by its name and by its never having been seen.
 
-use super::{id_bytes, id_from, read_id, write_id};
+use super::{id_from, read_id};
 use crate::base::clock::Millis;
-use crate::rdb::{Error, Reader, Result, Writer, require};
-use crate::types::stream::{Group, GroupEdit, Id, Name, Position, Stream};
+use crate::rdb::{Error, Reader, Result, require};
+use crate::types::stream::{GroupEdit, Id, Name, Position, Stream};
 
 /// Followed by as many `_` as make it unlike the name of any consumer.
-const STAND_IN: &[u8] = b"ochre:released";
-const UNKNOWN_COUNT: u64 = u64::MAX;
-const NEVER: Millis = -1;
-
-pub fn write(out: &mut Writer, name: &[u8], group: &Group) {
-    out.string(name);
-    write_id(out, group.position().last_id);
-    out.length(group.position().entries_read.unwrap_or(UNKNOWN_COUNT));
-    out.count(group.pending().len());
-    for (&id, pending) in group.pending() {
-        out.raw(&id_bytes(id));
-        out.raw(&pending.time.to_le_bytes());
-        out.length(pending.deliveries as u64);
-    }
-    let released = group.released_len();
-    out.count(group.consumers().len() + usize::from(released > 0));
-    for (name, consumer) in group.consumers() {
-        let times = [consumer.seen, consumer.active.unwrap_or(NEVER)];
-        write_consumer(out, name, times, consumer.held().len(), consumer.held().iter().copied());
-    }
-    if released > 0 {
-        let mut name = STAND_IN.to_vec();
-        while group.consumers().contains_key(&name[..]) {
-            name.push(b'_');
-        }
-        write_consumer(out, &name, [0, NEVER], released, group.claim_order().take(released));
-    }
-}
-
-fn write_consumer(
-    out: &mut Writer,
-    name: &[u8],
-    times: [Millis; 2],
-    count: usize,
-    ids: impl Iterator<Item = Id>,
-) {
-    out.string(name);
-    times.iter().for_each(|time| out.raw(&time.to_le_bytes()));
-    out.count(count);
-    ids.for_each(|id| out.raw(&id_bytes(id)));
-}
+pub const STAND_IN: &[u8] = b"ochre:released";
+pub const UNKNOWN_COUNT: u64 = u64::MAX;
+pub const NEVER: Millis = -1;
 
 struct Pending {
     id: Id,

@@ -4,26 +4,12 @@
 
 mod groups;
 mod node;
+mod write;
 
-use super::{Error, Reader, Result, Writer, require};
+pub use write::parts;
+
+use super::{Error, Reader, Result, require};
 use crate::types::stream::{ChunkLimits, Counters, Id, Stream};
-
-/// Writes revision 3.
-pub fn write(out: &mut Writer, stream: &Stream) {
-    let (log, mut messages, mut buffer) = (stream.log(), Vec::new(), Vec::new());
-    out.count(log.chunks().len());
-    for chunk in log.chunks() {
-        messages.clear();
-        messages.extend(chunk);
-        node::write(out, &messages, &mut buffer);
-    }
-    let Counters { last_id, max_deleted, added } = log.counters();
-    out.count(log.len());
-    [last_id, log.first_id(), max_deleted].into_iter().for_each(|id| write_id(out, id));
-    out.length(added);
-    out.count(stream.groups().len());
-    stream.groups().for_each(|(name, group)| groups::write(out, name, group));
-}
 
 pub fn read(
     input: &mut Reader,
@@ -60,11 +46,6 @@ fn skip_producers(input: &mut Reader) -> Result<()> {
         );
     }
     Ok(())
-}
-
-fn write_id(out: &mut Writer, id: Id) {
-    out.length(id.ms);
-    out.length(id.seq);
 }
 
 fn read_id(input: &mut Reader) -> Result<Id> {

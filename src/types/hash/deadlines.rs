@@ -19,26 +19,39 @@ impl Hash {
     /// The latest deadline that a field can have. A score holds any up to it exactly.
     pub const LATEST_DEADLINE: Millis = (1 << 46) - 1;
 
-    /// Whether this is a hash that has been given a field deadline.
+    /// Whether this is a hash in which some field has a deadline.
     #[inline]
     pub fn is_timed(stored: &Stored) -> bool {
+        Self::has_room_for_deadlines(stored) && Self::view(stored).has_deadline()
+    }
+
+    #[inline]
+    fn has_room_for_deadlines(stored: &Stored) -> bool {
         stored.variant() && stored.is(Kind::Hash)
     }
 
     /// For a hash with deadlines, a time no later than any of them. It is exact after `remove_due`.
     #[inline]
     pub fn earliest_deadline(stored: &Stored) -> Option<Millis> {
-        if !Self::is_timed(stored) {
+        if !Self::has_room_for_deadlines(stored) {
             return None;
         }
         match Self::view(stored).0 {
             Form::Packed(packed) => Some(packed.earliest()).filter(|&time| time != Millis::MAX),
-            Form::Big(big) => big.due(Millis::MAX).next().map(|(_, deadline)| deadline),
+            Form::Big(big) => big.earliest_deadline(),
         }
     }
 }
 
 impl<'a> Fields<'a> {
+    #[inline(never)]
+    fn has_deadline(self) -> bool {
+        match self.0 {
+            Form::Packed(packed) => packed.iter().any(|found| found.deadline.is_some()),
+            Form::Big(big) => big.deadlines.is_some(),
+        }
+    }
+
     /// As `iter`, with each field's deadline.
     pub fn with_deadlines(self) -> impl Iterator<Item = (Pair<'a>, Option<Millis>)> {
         let (packed, table, deadlines) = match self.0 {
@@ -147,6 +160,10 @@ impl Big {
         {
             self.deadlines = None;
         }
+    }
+
+    pub(super) fn earliest_deadline(&self) -> Option<Millis> {
+        self.due(Millis::MAX).next().map(|(_, deadline)| deadline)
     }
 
     /// The fields whose deadlines are before `now`, soonest first.

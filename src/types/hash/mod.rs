@@ -14,7 +14,7 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::counted::{self, COUNT_LEN};
-use super::{Kind, Object, Population, Stored, Type};
+use super::{FrozenValue, Kind, Object, Population, Stored, Type};
 use crate::base::clock::Millis;
 use crate::collections::packed::{Cursor, Encoded, Item};
 use crate::collections::record::{Record, View};
@@ -202,13 +202,19 @@ impl<'a> Packed<'a> {
 }
 
 #[derive(Clone, Default)]
-struct Big {
+pub(super) struct Big {
     fields: Table<Record<(), true>>,
     /// The fields that have a deadline, with it as their score.
     deadlines: Option<Box<SkipList>>,
 }
 
 impl Big {
+    pub(super) fn freeze(&mut self) -> FrozenValue {
+        let earliest = self.earliest_deadline();
+        let deadlines = earliest.zip(self.deadlines.as_mut().map(|deadlines| deadlines.freeze()));
+        FrozenValue::Hash(self.fields.freeze(), deadlines)
+    }
+
     #[inline]
     fn get(&self, field: Key) -> Option<Item<'_>> {
         self.fields.get(field).map(|record| Item::Bytes(record.value()))

@@ -167,12 +167,12 @@ impl Edit<'_, Text> {
 
     /// Stores the result of [`Sketch::count`] in the header of that sketch.
     pub fn remember_count(&mut self, count: i64) {
-        self.padded_to(0)[COUNT_AT..HEADER_LEN].copy_from_slice(&count.to_le_bytes());
+        self.part_mut(COUNT_AT..HEADER_LEN).copy_from_slice(&count.to_le_bytes());
     }
 
     /// The registers, to change.
     fn stale_body(&mut self) -> &mut [u8] {
-        let (header, body) = self.padded_to(0).split_at_mut(HEADER_LEN);
+        let (header, body) = self.part_mut(0..self.view().len()).split_at_mut(HEADER_LEN);
         header[HEADER_LEN - 1] |= STALE;
         body
     }

@@ -17,7 +17,7 @@ use integers::Integers;
 
 pub struct Set;
 
-type Big = Table<Record<(), false>>;
+pub(super) type Big = Table<Record<(), false>>;
 
 impl Type for Set {
     const KIND: Kind = Kind::Set;

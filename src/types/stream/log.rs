@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::iter;
 use std::ops::Bound::{Excluded, Unbounded};
+use std::rc::Rc;
 
 use super::chunk::Chunk;
 use super::{ChunkLimits, Id, Message};
@@ -41,10 +42,10 @@ pub struct Trimmed {
     pub through: Id,
 }
 
-/// No chunk is empty.
+/// No chunk is empty. A clone shares the chunks until either changes them.
 #[derive(Clone)]
 pub struct Log {
-    pub(super) chunks: BTreeMap<Id, Chunk>,
+    pub(super) chunks: BTreeMap<Id, Rc<Chunk>>,
     len: usize,
     counters: Counters,
 }
@@ -76,7 +77,7 @@ impl Log {
     #[inline]
     fn chunk_for(&self, id: Id) -> Option<&Chunk> {
         let newest = self.chunks.last_key_value().filter(|(base, _)| **base <= id);
-        newest.or_else(|| self.chunks.range(..=id).next_back()).map(|(_, chunk)| chunk)
+        newest.or_else(|| self.chunks.range(..=id).next_back()).map(|(_, chunk)| &**chunk)
     }
 
     pub fn get(&self, id: Id) -> Option<Message<'_>> {
@@ -101,14 +102,14 @@ impl Log {
     /// The entries from `low` to `high`, both included.
     #[inline]
     pub fn range(&self, low: Id, high: Id) -> impl Iterator<Item = Message<'_>> {
-        let chunk = self.chunk_for(low).or_else(|| self.chunks.values().next());
+        let chunk = self.chunk_for(low).or_else(|| self.chunks.values().next().map(Rc::as_ref));
         let mut place = chunk.map(|chunk| (chunk, chunk.seek(low)));
         iter::from_fn(move || {
             loop {
                 let (chunk, at) = place?;
                 let Some(slot) = chunk.slot_at(at) else {
                     let next = self.chunks.range((Excluded(chunk.base), Unbounded)).next();
-                    place = next.map(|(_, chunk)| (chunk, chunk.bounds().0));
+                    place = next.map(|(_, chunk)| (&**chunk, chunk.bounds().0));
                     continue;
                 };
                 place = (slot.id <= high).then_some((chunk, slot.end));
@@ -129,7 +130,7 @@ impl Log {
                 let (chunk, at) = place?;
                 let Some(slot) = chunk.slot_before(at) else {
                     let next = self.chunks.range(..chunk.base).next_back();
-                    place = next.map(|(_, chunk)| (chunk, chunk.bounds().1));
+                    place = next.map(|(_, chunk)| (&**chunk, chunk.bounds().1));
                     continue;
                 };
                 place = (slot.id >= low).then_some((chunk, slot.start));
@@ -149,12 +150,12 @@ impl Log {
 
     /// `size` is the total length of the names and values.
     pub(super) fn push(&mut self, id: Id, fields: &[[&[u8]; 2]], size: usize, limits: ChunkLimits) {
-        match self.chunks.last_entry().map(|newest| newest.into_mut()) {
+        match self.chunks.last_entry().map(|newest| Rc::make_mut(newest.into_mut())) {
             Some(newest) if newest.has_room(size, limits) => newest.push(id, fields),
             full => {
                 let mut chunk = Chunk::new(id, fields, full.map(Chunk::seal).unwrap_or_default());
                 chunk.push(id, fields);
-                self.chunks.insert(id, chunk);
+                self.chunks.insert(id, Rc::new(chunk));
             }
         }
         self.len += 1;
@@ -168,14 +169,14 @@ impl Log {
         if let (Some(mut newest), Some(next)) =
             (self.chunks.last_entry(), counters.last_id.successor())
         {
-            newest.get_mut().cut(next);
+            Rc::make_mut(newest.get_mut()).cut(next);
         }
     }
 
     pub(super) fn delete(&mut self, id: Id) -> bool {
         let Some((&base, chunk)) = self.chunks.range_mut(..=id).next_back() else { return false };
         let Some(slot) = chunk.find(id) else { return false };
-        chunk.delete(slot);
+        Rc::make_mut(chunk).delete(slot);
         if chunk.len() == 0 {
             self.chunks.remove(&base);
         }
@@ -222,7 +223,7 @@ impl Log {
                 && threshold.lets_go(self.len, 1, slot.id)
             {
                 if slot.is_live() && may_go(slot.id) {
-                    chunk.delete(slot);
+                    Rc::make_mut(chunk).delete(slot);
                     self.len -= 1;
                     trimmed = Trimmed { count: trimmed.count + 1, through: slot.id };
                 }

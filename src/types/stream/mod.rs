@@ -13,6 +13,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::rc::Rc;
 
 pub use chunk::{ChunkLimits, Message};
 pub use group::{Consumer, Group, GroupEdit, Name, Pending, Position};
@@ -52,7 +53,7 @@ pub struct Trim {
 #[derive(Clone)]
 pub struct Stream {
     log: Log,
-    groups: BTreeMap<Box<[u8]>, Box<Group>>,
+    groups: BTreeMap<Box<[u8]>, Rc<Group>>,
     /// Set by every change, until `Edit::apply` takes note of it.
     changed: bool,
 }
@@ -76,11 +77,11 @@ impl Stream {
     }
 
     pub fn group(&self, name: &[u8]) -> Option<&Group> {
-        self.groups.get(name).map(Box::as_ref)
+        self.groups.get(name).map(Rc::as_ref)
     }
 
     pub fn edit_group(&mut self, name: &[u8]) -> Option<GroupEdit<'_>> {
-        let group = self.groups.get_mut(name)?;
+        let group = Rc::make_mut(self.groups.get_mut(name)?);
         Some(GroupEdit { log: &self.log, group, changed: &mut self.changed })
     }
 
@@ -88,7 +89,7 @@ impl Stream {
     pub fn create_group(&mut self, name: &[u8], position: Position) -> bool {
         let is_new = !self.groups.contains_key(name);
         if is_new {
-            self.groups.insert(name.into(), Box::new(Group::new(position)));
+            self.groups.insert(name.into(), Rc::new(Group::new(position)));
             self.changed = true;
         }
         is_new
@@ -166,7 +167,7 @@ impl Stream {
 
 /// Deals with the groups' references to an entry. False if it has to stay.
 fn let_go(
-    groups: &mut BTreeMap<Box<[u8]>, Box<Group>>,
+    groups: &mut BTreeMap<Box<[u8]>, Rc<Group>>,
     id: Id,
     references: References,
     changed: &mut bool,
@@ -174,7 +175,7 @@ fn let_go(
     match references {
         References::Keep => {}
         References::Delete => {
-            groups.values_mut().for_each(|group| *changed |= group.acknowledge(id))
+            groups.values_mut().for_each(|group| *changed |= Rc::make_mut(group).acknowledge(id))
         }
         References::Respect => return !groups.values().any(|group| group.needs(id)),
     }
@@ -223,9 +224,9 @@ impl Object for Stream {
     fn footprint(&self, samples: usize) -> usize {
         let chunks = self.log.chunks.values();
         let (count, sampled) = (chunks.len(), chunks.len().min(samples.max(1)));
-        let bytes: usize = chunks.take(sampled).map(chunk::Chunk::footprint).sum();
+        let bytes: usize = chunks.take(sampled).map(|chunk| chunk.footprint()).sum();
         let groups: usize = self.groups().map(|(name, group)| name.len() + group.footprint()).sum();
-        let index = 2 * count * size_of::<(Id, chunk::Chunk)>();
+        let index = count * (2 * size_of::<(Id, usize)>() + size_of::<(u128, chunk::Chunk)>());
         size_of::<Self>() + index + bytes * count / sampled.max(1) + groups
     }
 
@@ -238,7 +239,7 @@ impl Object for Stream {
             let Some(mut group) = self.groups.first_entry() else {
                 return self.log.chunks.pop_first().is_some();
             };
-            if !group.get_mut().release_one() {
+            if !Rc::get_mut(group.get_mut()).is_some_and(Group::release_one) {
                 group.remove();
             }
             true

@@ -1,0 +1,184 @@
+//! A long run of bytes, which can be read as it was at one moment while it goes on changing.
+//!
+//! The reader reads the run itself. Before a page that it has yet to reach is changed, the page is
+//! copied aside. A run that is dropped leaves its bytes to the reader.
+//! Invariant: the reader's `start` is that of the run, or of `inherited`. A run never shrinks.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ops::{Deref, Range};
+use std::rc::{Rc, Weak};
+use std::{mem, slice};
+
+const PAGE: usize = 4096;
+
+pub struct LongBytes {
+    bytes: Vec<u8>,
+    reader: Weak<RefCell<Reading>>,
+}
+
+struct Reading {
+    start: *const u8,
+    /// What is left to read. It starts on a page, unless it is empty.
+    unread: Range<usize>,
+    /// By offset.
+    replaced: BTreeMap<usize, Box<[u8]>>,
+    inherited: Vec<u8>,
+}
+
+impl Reading {
+    fn page_at(&self, offset: usize) -> Range<usize> {
+        offset..self.unread.end.min(offset + PAGE)
+    }
+}
+
+impl From<Vec<u8>> for LongBytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, reader: Weak::new() }
+    }
+}
+
+impl Clone for LongBytes {
+    fn clone(&self) -> Self {
+        self.bytes.clone().into()
+    }
+}
+
+impl Deref for LongBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl LongBytes {
+    pub fn capacity(&self) -> usize {
+        self.bytes.capacity()
+    }
+
+    /// Pads it with zeros to at least `len` bytes.
+    #[inline]
+    pub fn pad_to(&mut self, len: usize) {
+        if len <= self.len() {
+            return;
+        }
+        let reader = self.reader.upgrade();
+        let reading = reader.as_ref().map(|reading| reading.borrow_mut());
+        if len > self.capacity() {
+            // Doubling would waste too much of a string that can reach 512 MB.
+            self.bytes.reserve_exact(len + len / 8 - self.len());
+        }
+        self.bytes.resize(len, 0);
+        if let Some(mut reading) = reading {
+            reading.start = self.bytes.as_ptr();
+        }
+    }
+
+    #[inline]
+    pub fn edit(&mut self, range: Range<usize>) -> &mut [u8] {
+        assert!(range.start <= range.end && range.end <= self.len());
+        if let Some(reading) = self.reader.upgrade() {
+            self.copy_aside(&mut reading.borrow_mut(), &range);
+        }
+        // SAFETY: the range is in bounds, and the reader no longer reads any of it from here.
+        // Borrowing no more than that leaves its pointer to the rest valid.
+        unsafe { slice::from_raw_parts_mut(self.bytes.as_mut_ptr().add(range.start), range.len()) }
+    }
+
+    #[cold]
+    fn copy_aside(&self, reading: &mut Reading, range: &Range<usize>) {
+        let first = reading.unread.start.max(range.start / PAGE * PAGE);
+        for offset in (first..reading.unread.end.min(range.end)).step_by(PAGE) {
+            let page = reading.page_at(offset);
+            reading.replaced.entry(offset).or_insert_with(|| self.bytes[page].into());
+        }
+    }
+
+    /// An earlier reader must be done with.
+    pub fn freeze(&mut self) -> FrozenBytes {
+        assert!(self.reader.upgrade().is_none_or(|earlier| earlier.borrow().unread.is_empty()));
+        let reading = Rc::new(RefCell::new(Reading {
+            start: self.bytes.as_ptr(),
+            unread: 0..self.len(),
+            replaced: BTreeMap::new(),
+            inherited: Vec::new(),
+        }));
+        self.reader = Rc::downgrade(&reading);
+        FrozenBytes(reading)
+    }
+}
+
+impl Drop for LongBytes {
+    fn drop(&mut self) {
+        if let Some(reading) = self.reader.upgrade() {
+            let reading = &mut *reading.borrow_mut();
+            reading.inherited = mem::take(&mut self.bytes);
+            reading.start = reading.inherited.as_ptr();
+        }
+    }
+}
+
+pub struct FrozenBytes(Rc<RefCell<Reading>>);
+
+impl FrozenBytes {
+    /// How many bytes it has in all.
+    pub fn count(&self) -> usize {
+        self.0.borrow().unread.end
+    }
+
+    /// Appends the next page to `out`. False when there is none.
+    pub fn read_page(&self, out: &mut Vec<u8>) -> bool {
+        let reading = &mut *self.0.borrow_mut();
+        let page = reading.page_at(reading.unread.start);
+        reading.unread.start = page.end;
+        match reading.replaced.remove(&page.start) {
+            Some(copy) => out.extend_from_slice(&copy),
+            // SAFETY: the page lies in the run, and was never lent out to be changed.
+            None => out.extend_from_slice(unsafe {
+                slice::from_raw_parts(reading.start.add(page.start), page.len())
+            }),
+        }
+        !page.is_empty()
+    }
+
+    /// Stops reading, and frees up to a thousand copied pages. Returns how many.
+    pub fn release_some(&mut self) -> usize {
+        let reading = &mut *self.0.borrow_mut();
+        reading.unread.start = reading.unread.end;
+        std::iter::from_fn(|| reading.replaced.pop_first()).take(1000).count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng, rngs::SmallRng};
+
+    use super::*;
+
+    #[test]
+    fn a_reader_sees_the_bytes_as_they_were() {
+        let mut random = SmallRng::seed_from_u64(9);
+        for _ in 0..200 {
+            let mut model: Vec<u8> = vec![random.random(); random.random_range(0..10 * PAGE)];
+            let mut live = Some(LongBytes::from(model.clone()));
+            let (before, frozen) = (model.clone(), live.as_mut().unwrap().freeze());
+            let mut read = Vec::new();
+            while random.random_bool(0.7) || frozen.read_page(&mut read) {
+                let Some(bytes) = &mut live else { continue };
+                let start = random.random_range(0..model.len() + 100);
+                let (range, fill) =
+                    (start..start + random.random_range(0..2 * PAGE), random.random());
+                model.resize(model.len().max(range.end), 0);
+                model[range.clone()].fill(fill);
+                bytes.pad_to(range.end);
+                bytes.edit(range).fill(fill);
+                assert!(**bytes == model);
+                live = live.filter(|_| random.random_bool(0.97));
+            }
+            assert!(read == before && frozen.count() == before.len());
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Keeping data in files.
+
+pub mod snapshot;
