@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod cpu;
+pub mod files;
 pub mod float;
 pub mod glob;
 mod grisu;

@@ -20,6 +20,23 @@ pub fn split(line: &[u8]) -> Option<Vec<Vec<u8>>> {
     Some(words)
 }
 
+/// Writes a word so that [`split`] reads it back. Text stays text, and is quoted only if it must be.
+pub fn quote(word: &[u8]) -> String {
+    let mut escaped = String::new();
+    for chunk in word.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            if character.is_control() || matches!(character, '"' | '\\') {
+                escaped += &character.to_string().as_bytes().escape_ascii().to_string();
+            } else {
+                escaped.push(character);
+            }
+        }
+        escaped += &chunk.invalid().escape_ascii().to_string();
+    }
+    let is_bare = !escaped.is_empty() && !escaped.contains([' ', '\'', '\\', '#']);
+    if is_bare { escaped } else { format!("\"{escaped}\"") }
+}
+
 /// Adds the text up to the closing `quote` to `word`, and returns what follows.
 fn unquote<'a>(quote: u8, mut text: &'a [u8], word: &mut Vec<u8>) -> Option<&'a [u8]> {
     loop {
@@ -73,7 +90,7 @@ pub fn until_nul(text: &[u8]) -> &[u8] {
 
 #[cfg(test)]
 mod tests {
-    use super::split;
+    use super::{quote, split};
 
     #[test]
     fn quotes_and_escapes_are_resolved() {
@@ -90,6 +107,16 @@ mod tests {
             let expected = words.iter().map(|word| word.as_bytes().to_vec()).collect();
             assert_eq!(split(line.as_bytes()), Some(expected), "{line:?}");
         }
+    }
+
+    #[test]
+    fn any_word_is_read_back_as_it_was_quoted() {
+        for pair in 0..=u16::MAX {
+            let word = pair.to_le_bytes().to_vec();
+            assert_eq!(split(quote(&word).as_bytes()), Some(vec![word]));
+        }
+        let words = ["", "пароль", "é \"\n"].map(|word| quote(word.as_bytes()));
+        assert_eq!(words, ["\"\"", "пароль", r#""é \"\n""#]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::EVERY_NODE;
 use crate::base::glob;
 use crate::command;
-use crate::config::{Change, SETTINGS, Setting};
+use crate::config::{self, Change, Setting};
 use crate::engine::{Args, Categories, Engine, Family, Mode, container, help};
 use crate::resp::{Error, Result};
 
@@ -17,6 +17,8 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
         "parameter [parameter ...]", "Returns the settings whose names match any of the patterns."),
     command!("config|set", -4, [ADMIN NOSCRIPT LOADING STALE], [], config_set,
         "parameter value [parameter value ...]", "Changes settings: all of them, or none if one is refused.", EVERY_NODE),
+    command!("config|rewrite", 2, [ADMIN NOSCRIPT LOADING STALE], [], config_rewrite,
+        "", "Writes the running settings into the file that the server was started with.", EVERY_NODE),
     command!("config|resetstat", 2, [ADMIN NOSCRIPT LOADING STALE], [], config_resetstat,
         "", "Sets the counters of INFO back to zero.", EVERY_NODE),
     command!("module", -2, [], [], container,
@@ -33,10 +35,12 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
 
 fn config_get(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let mut found = Vec::new();
-    for setting in SETTINGS {
+    for setting in Setting::all() {
         for name in setting.names.iter().map(|name| name.as_bytes()) {
-            let pattern =
-                args.rest().iter().find(|pattern| glob::matches_ignoring_case(pattern, name));
+            let pattern = args.rest().iter().find(|pattern| match setting.is_hidden {
+                true => pattern.eq_ignore_ascii_case(name),
+                false => glob::matches_ignoring_case(pattern, name),
+            });
             // A name given in full comes back as it was spelt.
             let shown = pattern
                 .map(|&pattern| if pattern.eq_ignore_ascii_case(name) { pattern } else { name });
@@ -96,6 +100,16 @@ fn refusal(name: &[u8], reason: &str) -> Error {
         b"') - ",
         reason.as_bytes(),
     ])
+}
+
+fn config_rewrite(cx: &mut Engine, _: &mut Args) -> Result<()> {
+    config::rewrite(&cx.config).map_err(|cause| {
+        tracing::warn!("CONFIG REWRITE failed: {cause}");
+        Error::new(cause)
+    })?;
+    tracing::info!("CONFIG REWRITE has written the running settings to the file");
+    cx.reply.ok();
+    Ok(())
 }
 
 fn config_resetstat(cx: &mut Engine, _: &mut Args) -> Result<()> {

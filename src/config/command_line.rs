@@ -33,7 +33,7 @@ pub fn from_command_line(args: impl Iterator<Item = OsString>) -> Result<Config,
 fn command() -> Command {
     let settings: String = SETTINGS
         .iter()
-        .map(|setting| format!("  --{:<28}{}\n", setting.name(), setting.doc()))
+        .map(|setting| format!("  --{:<32}{}\n", setting.name(), setting.doc()))
         .collect();
     // Any setting may be an option with any number of words, so clap passes them through unread.
     let arguments = Arg::new("arguments")
@@ -91,7 +91,7 @@ fn apply_options(reader: &mut Reader, options: &[Vec<u8>]) -> Result<(), ConfigE
         let mut words = split_option(option).ok_or_else(|| {
             ConfigError::new(
                 PLACE,
-                format!("expected --name value, found '{}'", option.escape_ascii()),
+                "expected --name value; only the first argument may be a file, and quotes must close",
             )
         })?;
         let name = words.remove(0);

@@ -1,15 +1,18 @@
 //! Reading redis.conf: one directive a line, later lines overriding earlier ones.
 
-use std::os::unix::ffi::OsStrExt;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 use super::kinds::{describe, path_of};
-use super::{Config, SETTINGS, Setting};
-use crate::base::{glob, words};
+use super::spelling::describe_unknown;
+use super::{Config, Layout, REFUSED_DIRECTIVES, SECRET_SETTINGS, Setting};
+use crate::base::words;
 
-/// Deep enough for any real layout, and stops a file that includes itself.
-const DEEPEST_INCLUDE: usize = 16;
+pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// The directives that are not settings.
+pub(super) const OTHER_DIRECTIVES: &[&str] = &["include", "rename-command"];
 
 /// Why the server cannot start with the settings it was given: the place, then the cause.
 #[derive(Debug, PartialEq, Eq)]
@@ -33,14 +36,34 @@ impl fmt::Display for ConfigError {
 
 impl std::error::Error for ConfigError {}
 
+/// A `rename-command` directive. Only the command table can tell whether it is valid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rename {
+    pub from: Vec<u8>,
+    /// Empty to disable the command.
+    pub to: Vec<u8>,
+    /// Where the directive stands, for errors.
+    pub place: String,
+}
+
 /// Applies directives to a configuration.
 #[derive(Default)]
 pub(super) struct Reader {
     pub config: Config,
-    include_depth: usize,
+    /// The settings that some directive has set.
+    seen: BTreeSet<&'static str>,
+    /// The included files that are being read, one inside the other.
+    open_files: Vec<PathBuf>,
 }
 
 impl Reader {
+    /// A reader for which relative paths start from `directory`.
+    pub fn starting_in(directory: &Path) -> Self {
+        let mut reader = Self::default();
+        (reader.config.dir, reader.config.started_in) = (directory.into(), directory.into());
+        reader
+    }
+
     pub fn read_file(&mut self, path: &Path) -> Result<(), ConfigError> {
         let text =
             fs::read(path).map_err(|error| ConfigError::unreadable(path.display(), &error))?;
@@ -51,20 +74,12 @@ impl Reader {
         if text.contains(&0) {
             return Err(ConfigError::new(source, "this is UTF-16 or not text; save it as UTF-8"));
         }
-        let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
         for (number, line) in (1..).zip(lines(text)) {
-            if line.starts_with(b"#") {
-                continue;
-            }
-            let place = format!("{source}, line {number}");
+            let place = || format!("{source}, line {number}");
             let words =
-                words::split(line).ok_or_else(|| ConfigError::new(&place, "unbalanced quotes"))?;
+                directive(line).ok_or_else(|| ConfigError::new(place(), "unbalanced quotes"))?;
             if let [name, values @ ..] = &words[..] {
-                // Among several words, a comment would pass for part of the value.
-                if values.iter().skip(1).any(|word| word.starts_with(b"#")) {
-                    return Err(ConfigError::new(&place, "a comment needs a line of its own"));
-                }
-                self.apply(&place, name, values)?;
+                self.apply(&place(), name, values)?;
             }
         }
         Ok(())
@@ -77,75 +92,94 @@ impl Reader {
         name: &[u8],
         values: &[Vec<u8>],
     ) -> Result<(), ConfigError> {
-        let fail = |cause: String| ConfigError::new(place, cause);
-        if name.eq_ignore_ascii_case(b"include") {
-            let [pattern] = values else { return Err(fail("'include' takes one path".into())) };
-            return self.include(place, pattern);
-        }
-        let setting = Setting::find(name).ok_or_else(|| fail(describe_unknown(name)))?;
-        let name = setting.name();
-        if values.is_empty() {
-            return Err(fail(format!("'{name}' needs a value")));
-        }
-        if values.len() > 1 && !setting.takes_many_words {
-            return Err(fail(format!("'{name}' takes one value, but has {}", values.len())));
-        }
-        let value = values.join(&b' ');
-        setting
-            .set(&mut self.config, &value)
-            .map_err(|cause| fail(format!("{name} \"{}\": {cause}", value.escape_ascii())))
+        let outcome = match (&name.to_ascii_lowercase()[..], values) {
+            (b"include", [pattern]) => return self.include(place, pattern),
+            (b"include", _) => Err("'include' takes one path".into()),
+            (b"rename-command", [from, to]) => {
+                let (from, to, place) = (from.clone(), to.clone(), place.into());
+                self.config.renames.push(Rename { from, to, place });
+                Ok(())
+            }
+            (b"rename-command", _) => {
+                Err("'rename-command' takes a command, then its new name or \"\"".into())
+            }
+            (name, _) => self.set(name, values),
+        };
+        outcome.map_err(|cause| ConfigError::new(place, cause))
     }
 
-    /// As in Redis, a relative path starts from `dir`, not from the including file.
+    fn set(&mut self, name: &[u8], values: &[Vec<u8>]) -> Result<(), String> {
+        if let Some((name, reason)) = REFUSED_DIRECTIVES.iter().find(|row| row.0.as_bytes() == name)
+        {
+            return Err(format!("{name}: {reason}"));
+        }
+        let setting = Setting::find(name).ok_or_else(|| describe_unknown(name))?;
+        let name = name.escape_ascii();
+        match values {
+            [] => return Err(format!("'{name}' needs a value")),
+            // Among several words, a comment would pass for part of the value.
+            [_, rest @ ..] if rest.iter().any(|word| word.starts_with(b"#")) => {
+                return Err("a comment needs a line of its own".into());
+            }
+            [_, _, ..] if setting.layout == Layout::OneWord => {
+                return Err(format!("'{name}' takes one value, but has {}", values.len()));
+            }
+            _ => {}
+        }
+        let mut value = values.join(&b' ');
+        let given = format!("{name} \"{}\"", value.escape_ascii());
+        let is_repeated = !self.seen.insert(setting.name());
+        if is_repeated && matches!(setting.layout, Layout::List(_)) && !value.is_empty() {
+            value = [setting.get(&self.config), value].join(&b' ').trim_ascii_start().to_vec();
+        }
+        setting.set(&mut self.config, &value).map_err(|cause| {
+            // A missing value or line break puts the next directive in this one's value.
+            let folded = given.to_ascii_lowercase();
+            match SECRET_SETTINGS.iter().any(|secret| folded.contains(secret)) {
+                true => format!("{name}: {cause}"),
+                false => format!("{given}: {cause}"),
+            }
+        })
+    }
+
     fn include(&mut self, place: &str, pattern: &[u8]) -> Result<(), ConfigError> {
-        if self.include_depth == DEEPEST_INCLUDE {
-            return Err(ConfigError::new(place, "includes nest too deeply; do they form a loop?"));
-        }
-        let pattern = self.config.dir.join(path_of(pattern));
-        let unreadable =
-            |error| ConfigError::new(place, ConfigError::unreadable(pattern.display(), &error));
-        self.include_depth += 1;
-        for path in expand(&pattern).map_err(unreadable)? {
+        let fail = |cause| ConfigError::new(place, cause);
+        for path in expand(&self.config.dir, pattern).map_err(fail)? {
+            let unreadable = |error| ConfigError::unreadable(path.display(), &error).to_string();
+            let path = path.canonicalize().map_err(unreadable).map_err(fail)?;
+            if self.open_files.contains(&path) {
+                return Err(fail(format!("{} includes itself", path.display())));
+            }
+            self.open_files.push(path.clone());
             self.read_file(&path)?;
+            self.open_files.pop();
         }
-        self.include_depth -= 1;
         Ok(())
     }
 }
 
-/// The trimmed lines of `text`, whichever of LF, CRLF and CR ends them.
-fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|&byte| byte == b'\n')
-        .flat_map(|line| line.trim_ascii_end().split(|&byte| byte == b'\r'))
-        .map(<[u8]>::trim_ascii)
+/// The lines of `text`, each with the LF, CRLF or CR that ends it.
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || matches!(next, b'\n' | b'\r')))
 }
 
-/// The files that `pattern` names, in order. Its last part may hold wildcards, and then match none.
-fn expand(pattern: &Path) -> io::Result<Vec<PathBuf>> {
-    let name = pattern.file_name().unwrap_or_default().as_bytes();
-    let has_wildcard = name.iter().any(|byte| b"*?[".contains(byte));
-    let Some(directory) = pattern.parent().filter(|_| has_wildcard) else {
-        return Ok(vec![pattern.canonicalize()?]);
-    };
-    let mut paths = Vec::new();
-    for entry in fs::read_dir(directory)? {
-        let found = entry?.file_name();
-        let hidden = found.as_bytes().starts_with(b".") && !name.starts_with(b".");
-        if !hidden && glob::matches(name, found.as_bytes()) {
-            paths.push(directory.join(found));
-        }
-    }
-    paths.sort();
-    Ok(paths)
+/// The words of a line: none for a comment, and `None` if its quotes are unbalanced.
+pub(super) fn directive(line: &[u8]) -> Option<Vec<Vec<u8>>> {
+    // Files that were joined end to end have a mark at the start of each.
+    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line).trim_ascii();
+    if line.starts_with(b"#") { Some(Vec::new()) } else { words::split(line) }
 }
 
-fn describe_unknown(name: &[u8]) -> String {
-    let typed = name.escape_ascii().to_string();
-    let folded = typed.to_ascii_lowercase().replace('_', "-");
-    let known = SETTINGS.iter().flat_map(|setting| setting.names).chain(&["include"]);
-    let nearest = known.map(|known| (strsim::osa_distance(&folded, known), known)).min();
-    match nearest {
-        Some((..=2, known)) => format!("unknown setting '{typed}'; did you mean '{known}'?"),
-        _ => format!("unknown setting '{typed}'; `ochre-server --help` lists the settings"),
+/// The files that `pattern` names, in order. With wildcards, it may match none.
+/// As in Redis, a relative path starts from `dir`, not from the including file.
+fn expand(dir: &Path, pattern: &[u8]) -> Result<Vec<PathBuf>, String> {
+    if !pattern.iter().any(|byte| b"*?[".contains(byte)) {
+        return Ok(vec![dir.join(path_of(pattern))]);
     }
+    let pattern = Path::new(&glob::Pattern::escape(&dir.to_string_lossy())).join(path_of(pattern));
+    let pattern = pattern.to_str().ok_or("a path with wildcards must be UTF-8")?;
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+    let paths = glob::glob_with(pattern, glob::MatchOptions { case_sensitive: true, ..options });
+    let paths = paths.map_err(|error| format!("include {pattern:?}: {}", error.msg))?;
+    paths.collect::<Result<_, _>>().map_err(|error| error.to_string())
 }

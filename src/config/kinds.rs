@@ -4,12 +4,14 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::Layout;
 use crate::base::{float, integer};
 
 /// How a `T` is read from text and shown again.
 pub(super) trait Kind<T> {
     /// Whether redis.conf may give the value as several words, which are then joined by spaces.
     const TAKES_MANY_WORDS: bool = false;
+    const LAYOUT: Layout = if Self::TAKES_MANY_WORDS { Layout::Words } else { Layout::OneWord };
 
     fn parse(&self, text: &[u8], current: &T) -> Result<T, String>;
     fn print(&self, value: &T) -> Vec<u8>;
@@ -185,6 +187,10 @@ impl Kind<Vec<f64>> for Percentiles {
 /// One of the words that name the variants of an enum.
 pub(super) struct OneOf;
 
+pub(super) fn not_one_of(words: &[&str]) -> String {
+    format!("argument(s) must be one of the following: {}", words.join(", "))
+}
+
 /// Declares an enum of the kind [`OneOf`].
 macro_rules! choices {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal),+ }) => {
@@ -203,7 +209,7 @@ macro_rules! choices {
             fn parse(&self, text: &[u8], _: &$name) -> Result<$name, String> {
                 let mut choices = [$($name::$variant),+].into_iter();
                 choices.find(|choice| text.eq_ignore_ascii_case(choice.word().as_bytes())).ok_or_else(
-                    || format!("argument(s) must be one of the following: {}", [$($word),+].join(", ")),
+                    || not_one_of(&[$($word),+]),
                 )
             }
 
@@ -257,7 +263,7 @@ impl Kind<EvictionPolicy> for Eviction {
 pub(super) struct SavePoints;
 
 impl Kind<()> for SavePoints {
-    const TAKES_MANY_WORDS: bool = true;
+    const LAYOUT: Layout = Layout::List(2);
 
     fn parse(&self, text: &[u8], _: &()) -> Result<(), String> {
         if text.is_empty() {

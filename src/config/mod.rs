@@ -3,18 +3,34 @@
 mod command_line;
 mod event_classes;
 mod file;
+mod inert;
 mod kinds;
 mod output_limits;
+mod rewrite;
 mod settings;
+mod spelling;
 #[cfg(test)]
 mod tests;
 
 pub use command_line::from_command_line;
 pub use event_classes::EventClasses;
-pub use file::ConfigError;
+pub use file::{ConfigError, Rename};
+pub use inert::REFUSED_DIRECTIVES;
 pub use kinds::{Access, EvictionPolicy, LogLevel};
 pub use output_limits::{OutputLimit, OutputLimits};
+pub use rewrite::rewrite;
 pub use settings::{Config, SETTINGS};
+
+/// The settings whose values no message, log or monitor may show.
+pub const SECRET_SETTINGS: &[&str] = &[
+    "requirepass",
+    "masterauth",
+    "masteruser",
+    "primaryauth",
+    "primaryuser",
+    "tls-key-file-pass",
+    "tls-client-key-file-pass",
+];
 
 impl Config {
     /// `proto-max-bulk-len`, as far as stored lengths, which have 32 bits, can follow it.
@@ -38,21 +54,50 @@ pub enum Change {
     Protected,
 }
 
+/// What Ochre does with a setting that Redis or Valkey has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Support {
+    Works,
+    /// Any valid value is kept and shown, and has no effect, for this reason.
+    Meaningless(&'static str),
+    /// Only the default is accepted, for this reason.
+    Refused(&'static str),
+}
+
+/// How a value stands in redis.conf. Several words are joined by spaces to make it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Layout {
+    OneWord,
+    Words,
+    /// Groups of so many words, each of which may have a line of its own.
+    Groups(usize),
+    /// Likewise, but a line adds to those before it, unless it is `""`.
+    List(usize),
+}
+
 /// A row of the settings table.
 pub struct Setting {
     /// The name, then its aliases, all in lower case.
     pub names: &'static [&'static str],
     pub change: Change,
+    pub support: Support,
+    /// CONFIG GET shows it only when asked by name.
+    pub is_hidden: bool,
     doc: &'static str,
-    takes_many_words: bool,
+    layout: Layout,
     get: fn(&Config) -> Vec<u8>,
     set: fn(&mut Config, &[u8]) -> Result<(), String>,
 }
 
 impl Setting {
+    /// The settings that work, then the others that Ochre knows.
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        SETTINGS.iter().chain(inert::INERT)
+    }
+
     /// Finds a setting by its name or an alias, in any letter case.
     pub fn find(name: &[u8]) -> Option<&'static Self> {
-        SETTINGS.iter().find(|setting| {
+        Self::all().find(|setting| {
             setting.names.iter().any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
         })
     }

@@ -1,5 +1,6 @@
 //! The `client-output-buffer-limit` setting.
 
+use super::Layout;
 use super::kinds::{Kind, parse_memory, words_of};
 use crate::base::integer;
 
@@ -35,7 +36,7 @@ impl Default for OutputLimits {
 pub(super) struct LimitsByClass;
 
 impl Kind<OutputLimits> for LimitsByClass {
-    const TAKES_MANY_WORDS: bool = true;
+    const LAYOUT: Layout = Layout::Groups(4);
 
     fn parse(&self, text: &[u8], current: &OutputLimits) -> Result<OutputLimits, String> {
         let words: Vec<_> = words_of(text).collect();

@@ -1,5 +1,6 @@
 //! The table of settings. A new setting is one row here and one entry in redis.conf.example.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::event_classes::{ClassLetters, EventClasses};
@@ -8,10 +9,10 @@ use super::kinds::{
     Kind, LogLevel, Memory, OneOf, Percentiles, SavePoints, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
-use super::{Change, Setting};
+use super::{Change, Layout, Rename, Setting, Support};
 
-const INT_MAX: i128 = i32::MAX as i128;
-const LONG_MAX: i128 = i64::MAX as i128;
+pub(super) const INT_MAX: i128 = i32::MAX as i128;
+pub(super) const LONG_MAX: i128 = i64::MAX as i128;
 const MB: usize = 1 << 20;
 const GB: usize = 1 << 30;
 
@@ -26,21 +27,35 @@ macro_rules! settings {
         pub struct Config {
             /// The absolute path of the redis.conf that the server was started with.
             pub file: Option<PathBuf>,
+            /// Where that file's relative paths start from, until it sets `dir`.
+            pub started_in: PathBuf,
+            /// The `rename-command` directives, in order.
+            pub renames: Vec<Rename>,
+            /// The settings that have no meaning in Ochre, where they are not at their defaults.
+            pub inert: BTreeMap<&'static str, Vec<u8>>,
             $(#[doc = $doc] pub $field: $type,)*
         }
 
         impl Default for Config {
             fn default() -> Self {
-                Self { file: None, $($field: $default,)* }
+                Self {
+                    file: None,
+                    started_in: std::env::current_dir().unwrap_or_default(),
+                    renames: Vec::new(),
+                    inert: BTreeMap::new(),
+                    $($field: $default,)*
+                }
             }
         }
 
-        /// Every setting.
+        /// Every setting that works.
         pub static SETTINGS: &[Setting] = &[$(Setting {
             names: &[$($name),+],
             change: Change::$change,
+            support: Support::Works,
+            is_hidden: false,
             doc: $doc,
-            takes_many_words: takes_many_words::<$type, _>(&$kind),
+            layout: layout::<$type, _>(&$kind),
             get: |config| $kind.print(&config.$field),
             set: |config, text| {
                 config.$field = $kind.parse(text, &config.$field)?;
@@ -50,8 +65,8 @@ macro_rules! settings {
     };
 }
 
-const fn takes_many_words<T, K: Kind<T>>(_: &K) -> bool {
-    K::TAKES_MANY_WORDS
+const fn layout<T, K: Kind<T>>(_: &K) -> Layout {
+    K::LAYOUT
 }
 
 settings! {
@@ -138,9 +153,16 @@ settings! {
         => tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG_MAX), Live;
 
     /// Microseconds a command must take to enter the slow log; -1 turns the log off.
-    "slowlog-log-slower-than" => slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX), Live;
+    "slowlog-log-slower-than" | "commandlog-execution-slower-than"
+        => slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX), Live;
     /// Entries kept in the slow log.
-    "slowlog-max-len" => slowlog_max_len: usize = 128, Integer(0, LONG_MAX), Live;
+    "slowlog-max-len" | "commandlog-slow-execution-max-len"
+        => slowlog_max_len: usize = 128, Integer(0, LONG_MAX), Live;
+    /// Most words of a command that the slow log keeps.
+    "slowlog-entry-max-argc" => slowlog_entry_max_argc: usize = 32, Integer(2, INT_MAX), Live;
+    /// Most bytes of each word that the slow log keeps.
+    "slowlog-entry-max-string-len"
+        => slowlog_entry_max_string_len: usize = 128, Integer(1, LONG_MAX), Live;
 
     /// Milliseconds from which a delay is recorded for LATENCY; 0 turns the monitor off.
     "latency-monitor-threshold" => latency_monitor_threshold: u64 = 0, Integer(0, LONG_MAX), Live;

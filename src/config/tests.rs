@@ -31,7 +31,7 @@ fn the_example_gives_every_setting_its_default() {
 #[test]
 fn every_setting_accepts_what_it_prints() {
     let mut config = Config::default();
-    for setting in SETTINGS {
+    for setting in Setting::all() {
         let printed = setting.get(&config);
         assert_eq!(setting.set(&mut config, &printed), Ok(()), "{}", setting.name());
     }
@@ -98,7 +98,14 @@ fn files_are_read_however_an_editor_saved_them() {
 fn errors_name_the_line_and_the_cause() {
     for (line, cause) in [
         ("prot 1", "unknown setting 'prot'; did you mean 'port'?"),
-        ("loadmodule x", "unknown setting 'loadmodule'; `ochre-server --help` lists the settings"),
+        ("max_memory 1", "unknown setting 'max_memory'; did you mean 'maxmemory'?"),
+        ("slowlog-slower-than 1", "unknown setting; the nearest name is 'slowlog-log-slower-than'"),
+        ("port=1", "unknown setting; put a plain space between 'port' and its value"),
+        ("port\u{a0}1", "unknown setting; put a plain space between 'port' and its value"),
+        ("LoadModule x", "loadmodule: Ochre loads no modules; Bloom filters are built in"),
+        ("slaveof db 1", "slaveof \"db 1\": Ochre has no replication"),
+        ("cluster-enabled yes", "cluster-enabled \"yes\": Ochre has no cluster mode"),
+        ("rename-command KEYS", "'rename-command' takes a command, then its new name or \"\""),
         ("port", "'port' needs a value"),
         ("requirepass two words", "'requirepass' takes one value, but has 2"),
         ("requirepass \"open", "unbalanced quotes"),
@@ -115,6 +122,43 @@ fn errors_name_the_line_and_the_cause() {
 }
 
 #[test]
+fn errors_never_show_a_password() {
+    for line in [
+        "requirepas hunter2",
+        "requirepass=hunter2",
+        "requirepasshunter2",
+        "hunter2",
+        "masterauth a hunter2",
+        "requirepass 'hunter2",
+        "save 1 1 requirepass hunter2",
+    ] {
+        assert!(!read(line).unwrap_err().contains("hunter2"), "{line}");
+    }
+    for args in
+        [["--port", "--requirepass=hunter2"], ["--requirepass 'hunter2", "x"], ["-", "hunter2"]]
+    {
+        assert!(!start(&args, "").unwrap_err().contains("hunter2"), "{args:?}");
+    }
+}
+
+#[test]
+fn no_name_is_in_two_classes() {
+    let mut names: Vec<_> = Setting::all().flat_map(|setting| setting.names).collect();
+    names.sort();
+    assert_eq!(
+        names.windows(2).find(|pair| pair[0] == pair[1]),
+        None,
+        "delete its row in inert.rs"
+    );
+}
+
+#[test]
+fn what_cannot_be_given_is_accepted_when_turned_off() {
+    let text = "replicaof NO ONE\ncluster-enabled No\nmin-slaves-to-write 0\nhz 1\nhz 10";
+    assert_eq!(read(text), Ok(Config::default()));
+}
+
+#[test]
 fn includes_apply_in_place_and_cannot_loop() {
     let directory = tempfile::tempdir().unwrap();
     let write = |name, text| fs::write(directory.path().join(name), text).unwrap();
@@ -122,14 +166,16 @@ fn includes_apply_in_place_and_cannot_loop() {
     write("1.conf", "port 1\ntimeout 1\ndatabases 1");
     write(".hidden.conf", "nonsense");
     write("loop", "include loop");
+    fs::create_dir(directory.path().join("sub")).unwrap();
+    write("sub/3.conf", "maxclients 3");
     let enter = format!("dir '{}'\n", directory.path().display());
 
-    let config =
-        read(&format!("{enter}timeout 9\ninclude *.conf\ninclude *.none\ndatabases 9")).unwrap();
-    assert_eq!((config.port, config.timeout, config.databases), (2, 1, 9));
-    assert!(
-        read(&format!("{enter}include loop")).unwrap_err().contains("loop, line 1: includes nest")
-    );
+    let config = read(&format!(
+        "{enter}timeout 9\ninclude *.conf\ninclude no/*.conf\ninclude s*/?.conf\ndatabases 9"
+    ))
+    .unwrap();
+    assert_eq!((config.port, config.timeout, config.maxclients, config.databases), (2, 1, 3, 9));
+    assert!(read(&format!("{enter}include loop")).unwrap_err().ends_with("/loop includes itself"));
 }
 
 #[test]
@@ -160,7 +206,10 @@ fn options_take_every_form_that_redis_server_does() {
 #[test]
 fn bad_command_lines_are_explained() {
     for (args, message) in [
-        (["-p", "1"], "command line: expected --name value, found '-p'"),
+        (
+            ["-p", "1"],
+            "command line: expected --name value; only the first argument may be a file, and quotes must close",
+        ),
         (["--save", "--port"], "command line: 'port' needs a value"),
         (["/no/such.conf", "-"], "cannot read /no/such.conf: No such file or directory"),
     ] {

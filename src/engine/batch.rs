@@ -132,7 +132,9 @@ impl Engine {
             match parser.parse(rest, limits, &mut batch.words) {
                 Ok(Parsed::Array { len }) => {
                     let words = first_word..batch.words.len();
-                    let command = self.table.resolve(&batch.words[words.clone()]);
+                    let request = &mut batch.words[words.clone()];
+                    let command =
+                        self.table.resolve(request).or_else(|| self.table.resolve_renamed(request));
                     batch.requests.push(Request { command, words, first_key: 0, len });
                     rest = &rest[len..];
                 }
@@ -206,8 +208,10 @@ impl Engine {
     fn run_unusual(&mut self, parsed: Result<Parsed>) -> usize {
         match parsed {
             Ok(Parsed::Inline { len, words }) => {
-                let words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
-                self.run_alone(self.table.resolve(&words), &words, len);
+                let mut words: Vec<&[u8]> = words.iter().map(Vec::as_slice).collect();
+                let id =
+                    self.table.resolve(&words).or_else(|| self.table.resolve_renamed(&mut words));
+                self.run_alone(id, &words, len);
                 return len;
             }
             Ok(_) => {}

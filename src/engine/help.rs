@@ -10,7 +10,8 @@ pub fn container(_: &mut Engine, args: &mut Args) -> Result<()> {
 
 /// For a `container|help` row: lists the container's rows.
 pub fn help(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    let container = &cx.table[cx.table.find(args.words()[0]).expect("the request was resolved")];
+    let container =
+        &cx.table[cx.table.find_true(args.words()[0]).expect("the request was resolved")];
     let name = container.command.name.to_uppercase();
     let commands = container.subcommands.iter().map(|&id| cx.table[id].command);
     let lines =

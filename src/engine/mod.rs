@@ -20,6 +20,7 @@ mod push;
 mod reconfigure;
 mod redaction;
 mod registry;
+mod renaming;
 mod spikes;
 mod stats;
 mod table;

@@ -1,8 +1,8 @@
 //! Keeping passwords out of what MONITOR and the slow log show.
 
+use crate::config::SECRET_SETTINGS;
+
 const PLACEHOLDER: &[u8] = b"(redacted)";
-const SECRET_SETTINGS: &str = "requirepass masterauth masteruser primaryauth primaryuser \
-    tls-key-file-pass tls-client-key-file-pass";
 
 /// The words of the command named `name`, with a placeholder for each credential.
 pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
@@ -18,7 +18,7 @@ pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
         "auth" => shown[1..].fill(PLACEHOLDER),
         "hello" => hide_after(b"auth", 2),
         // A setting that Ochre refuses still arrives with its secret.
-        "config|set" => SECRET_SETTINGS.split(' ').for_each(|name| hide_after(name.as_bytes(), 1)),
+        "config|set" => SECRET_SETTINGS.iter().for_each(|name| hide_after(name.as_bytes(), 1)),
         _ => {}
     }
     shown

@@ -1,5 +1,7 @@
 //! The command table, and finding a request's row in it.
 
+use std::collections::BTreeMap;
+
 use super::{Begin, Categories, Command, Family, Find, Flags, KeySpec};
 use crate::keyspace::Key;
 use crate::resp::Error;
@@ -137,6 +139,8 @@ pub struct CommandTable {
     rows: Vec<Row>,
     /// Open addressing. A free slot has a digest of no length.
     slots: Box<[(Digest, CommandId); SLOTS]>,
+    /// The commands that `slots` leaves out, with their new names. An empty one disables.
+    pub(super) renamed: BTreeMap<CommandId, Vec<u8>>,
 }
 
 impl CommandTable {
@@ -144,24 +148,33 @@ impl CommandTable {
         let rows = families
             .iter()
             .flat_map(|family| family.commands.iter().map(|row| Row::new(family, row)));
-        let mut table = Self { rows: rows.collect(), slots: Box::new([Default::default(); SLOTS]) };
+        let slots = Box::new([Default::default(); SLOTS]);
+        let mut table = Self { rows: rows.collect(), slots, renamed: BTreeMap::new() };
         table.rows.sort_by_key(|row| row.command.name);
-        for id in 0..table.rows.len() {
-            let name = table.rows[id].command.name;
-            assert!(table.find_full(name.as_bytes()).is_none(), "{name} has two rows");
+        for id in 1..table.rows.len() {
+            let name = table[id].command.name;
+            assert_ne!(name, table[id - 1].command.name, "a command has two rows");
             if let Some((container, _)) = name.split_once('|') {
                 let container =
-                    table.find(container.as_bytes()).expect("a subcommand has a container");
+                    table.find_true(container.as_bytes()).expect("a subcommand has a container");
                 table.rows[container].subcommands.push(id);
-            } else {
-                let digest = Digest::new(name.as_bytes());
-                let mut slots = (digest.slot()..).map(|slot| slot % SLOTS);
-                let free =
-                    slots.find(|&slot| table.slots[slot].0.len == 0).expect("the range is endless");
-                table.slots[free] = (digest, id);
             }
         }
+        table.index_names();
         table
+    }
+
+    pub(super) fn index_names(&mut self) {
+        self.slots.fill(Default::default());
+        for (id, row) in self.rows.iter().enumerate() {
+            if !row.is_subcommand() && !self.renamed.contains_key(&id) {
+                let digest = Digest::new(row.command.name.as_bytes());
+                let mut slots = (digest.slot()..).map(|slot| slot % SLOTS);
+                let free =
+                    slots.find(|&slot| self.slots[slot].0.len == 0).expect("the range is endless");
+                self.slots[free] = (digest, id);
+            }
+        }
     }
 
     /// Every row, subcommands included, in order of name.
@@ -169,7 +182,7 @@ impl CommandTable {
         &self.rows
     }
 
-    /// Finds a top-level command, in any letter case.
+    /// Finds a top-level command that has not been renamed, in any letter case.
     #[inline(always)]
     pub fn find(&self, name: &[u8]) -> Option<CommandId> {
         let digest = Digest::new(name);
@@ -188,12 +201,15 @@ impl CommandTable {
         }
     }
 
-    /// Finds `name` or `container|name`.
+    /// Finds `name` or `container|name` by its true name, whatever it has been renamed to.
     pub fn find_full(&self, name: &[u8]) -> Option<CommandId> {
-        match memchr::memchr(b'|', name) {
-            Some(bar) => self.find_subcommand(self.find(&name[..bar])?, &name[bar + 1..]),
-            None => self.find(name),
-        }
+        let folded = || name.iter().map(u8::to_ascii_lowercase);
+        self.rows.binary_search_by(|row| row.command.name.bytes().cmp(folded())).ok()
+    }
+
+    /// The same, for a top-level command only.
+    pub(super) fn find_true(&self, name: &[u8]) -> Option<CommandId> {
+        self.find_full(name).filter(|&id| !self[id].is_subcommand())
     }
 
     fn find_subcommand(&self, container: CommandId, name: &[u8]) -> Option<CommandId> {
@@ -206,7 +222,12 @@ impl CommandTable {
     /// The row for a request. Its arity is not checked.
     #[inline(always)]
     pub fn resolve(&self, words: &[&[u8]]) -> Option<CommandId> {
-        let id = self.find(words.first()?)?;
+        self.descend(self.find(words.first()?)?, words)
+    }
+
+    /// The row for a request, given that of its first word.
+    #[inline(always)]
+    pub(super) fn descend(&self, id: CommandId, words: &[&[u8]]) -> Option<CommandId> {
         match words.get(1) {
             Some(name) if !self[id].subcommands.is_empty() => self.find_subcommand(id, name),
             _ => Some(id),
@@ -219,7 +240,7 @@ impl CommandTable {
         fn cut(word: &[u8], most: usize) -> &[u8] {
             crate::base::words::until_nul(&word[..word.len().min(most)])
         }
-        if self.find(words[0]).is_some() {
+        if self.find_as_named(words[0]).is_some() {
             let (name, container) = (cut(words[1], 128), words[0].to_ascii_uppercase());
             return Error::from_parts(&[
                 b"ERR unknown subcommand '",

@@ -17,8 +17,6 @@ const SMALL_BYTES: usize = 4096;
 /// The most that a quick command is charged when it shares a reading with a slower one.
 const QUICK_NANOS: u64 = 500;
 const EXACT_BELOW_MICROS: u64 = 1000;
-const SLOW_LOG_WORDS: usize = 32;
-const SLOW_LOG_WORD_LEN: usize = 128;
 
 pub struct SlowEntry {
     pub id: u64,
@@ -184,8 +182,10 @@ impl Engine {
     }
 
     fn log_slow(&mut self, words: &[&[u8]], micros: u64) {
-        let shown = if words.len() > SLOW_LOG_WORDS { SLOW_LOG_WORDS - 1 } else { words.len() };
-        let shorten = |word: &&[u8]| match word.split_at_checked(SLOW_LOG_WORD_LEN) {
+        let (most, longest) =
+            (self.config.slowlog_entry_max_argc, self.config.slowlog_entry_max_string_len);
+        let shown = if words.len() > most { most - 1 } else { words.len() };
+        let shorten = |word: &&[u8]| match word.split_at_checked(longest) {
             Some((start, rest @ [_, ..])) => {
                 [start, format!("... ({} more bytes)", rest.len()).as_bytes()].concat()
             }

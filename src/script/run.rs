@@ -66,7 +66,7 @@ pub fn invoke<W: World>(
         })
     });
     if has_error.map_err(to_error)? {
-        let id = cx.table.resolve(invocation.request.words()).expect("it is running");
+        let id = cx.table.resolve_true(invocation.request.words()).expect("it is running");
         cx.stats.commands[id].failed += 1;
     }
     Ok(())
@@ -201,7 +201,14 @@ impl Host for Run<'_> {
     }
 
     fn call(&mut self, words: Words) -> Option<&[u8]> {
-        let id = self.cx.table.resolve(words);
+        let mut restored;
+        let (id, words) = match self.cx.table.resolve(words) {
+            None => {
+                restored = words.to_vec();
+                (self.cx.table.resolve_renamed(&mut restored), &restored[..])
+            }
+            id => (id, words),
+        };
         // The count of instructions says little about a script that runs slow commands.
         let is_slow = id.is_some_and(|id| !self.cx.table[id].flags.contains(engine::Flags::QUICK));
         if self.watch.stopped.is_some() || is_slow && !self.may_continue() {
@@ -225,7 +232,7 @@ impl Host for Run<'_> {
         let id = self
             .cx
             .table
-            .resolve(words)
+            .resolve_as_named(words)
             .ok_or("Invalid command passed to redis.acl_check_cmd()")?;
         if !self.cx.table[id].command.accepts(words.len()) {
             return Err("Wrong number of args for redis.acl_check_cmd()");

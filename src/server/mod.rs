@@ -46,7 +46,10 @@ pub fn serve(mut config: Config) -> io::Result<()> {
         .build_local(Default::default())?;
     let serving = runtime.spawn_local(async move {
         let network = network::Network::listen(&config, stop, log_level)?;
-        let engine = engine(config, Clock::system(), rand::random());
+        let mut engine = engine(config, Clock::system(), rand::random());
+        for rename in &engine.config.renames {
+            engine.table.rename(rename).map_err(io::Error::other)?;
+        }
         tracing::info!("Ochre {} keeps its data in memory only", env!("CARGO_PKG_VERSION"));
         tracing::info!("Ready to accept connections");
         // The loop shares the thread with nothing, so tokio need not ration its operations.

@@ -1,4 +1,4 @@
-use ochre::config::{Access, SETTINGS};
+use ochre::config::{Access, Setting};
 
 use crate::harness::{START, Server, check};
 
@@ -8,11 +8,14 @@ const FAILED: &str = "-ERR CONFIG SET failed (possibly related to argument";
 fn config_get_matches_names_and_aliases_once_each() {
     check(
         "CONFIG GET TIMEOUT timeout timeou* => *2 $7 TIMEOUT $1 0
-         CONFIG GET LUA-* => *2 $14 lua-time-limit $4 5000
+         CONFIG GET LUA-T* => *2 $14 lua-time-limit $4 5000
          CONFIG GET save appendonly => *4 $4 save $0  $10 appendonly $2 no
          CONFIG GET nothing => *0",
     );
-    let names: usize = SETTINGS.iter().map(|setting| setting.names.len()).sum();
+    let names: usize = Setting::all()
+        .filter(|setting| !setting.is_hidden)
+        .map(|setting| setting.names.len())
+        .sum();
     assert!(Server::new().run("CONFIG GET *").starts_with(&format!("*{} ", 2 * names)));
 }
 
@@ -30,6 +33,41 @@ fn config_set_changes_all_or_nothing() {
          CONFIG SET timeout 6 maxclients => -ERR syntax error
          CONFIG GET timeout maxclients => *4 $7 timeout $1 5 $10 maxclients $1 7"
     ));
+}
+
+#[test]
+fn settings_that_do_nothing_are_checked_kept_or_refused() {
+    check(&format!(
+        "CONFIG SET hz 50 repl-backlog-size 2MB slave-read-only NO => +OK
+         CONFIG GET hz repl-backlog-size replica-read-only => *6 $2 hz $2 50 $17 repl-backlog-size $7 2097152 $17 replica-read-only $2 no
+         CONFIG SET hz fast => {FAILED} 'hz') - argument couldn't be parsed into an integer
+         CONFIG SET min-replicas-to-write 0 => +OK
+         CONFIG SET min-replicas-to-write 1 => {FAILED} 'min-replicas-to-write') - Ochre has no replication
+         CONFIG GET key-load-* => *0
+         CONFIG GET key-load-delay => *2 $14 key-load-delay $1 0"
+    ));
+}
+
+#[test]
+fn config_rewrite_needs_a_file() {
+    let mut server = Server::new();
+    server.check("CONFIG REWRITE => -ERR The server is running without a config file");
+    let directory = tempfile::tempdir().unwrap();
+    let file = server.engine.config.file.insert(directory.path().join("redis.conf")).clone();
+    server.check("CONFIG SET timeout 5 => +OK\n CONFIG REWRITE => +OK");
+    assert!(std::fs::read_to_string(file).unwrap().contains("\ntimeout 5\n"));
+    drop(directory);
+    let reply = server.run("CONFIG REWRITE");
+    assert!(reply.starts_with("-ERR Rewriting config file: No such file"), "{reply}");
+}
+
+#[test]
+fn slow_log_entries_are_cut_as_configured() {
+    let mut server = Server::new();
+    server.run("CONFIG SET slowlog-entry-max-argc 3 slowlog-entry-max-string-len 4 slowlog-log-slower-than 0");
+    server.run("SADD abcdef 1 2");
+    let words: [&[u8]; 3] = [b"SADD", b"abcd... (2 more bytes)", b"... (2 more arguments)"];
+    assert_eq!(server.engine.stats.slow_log[0].words, words);
 }
 
 #[test]

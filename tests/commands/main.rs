@@ -23,6 +23,7 @@ mod notifications;
 mod oversight;
 mod pubsub;
 mod reference;
+mod renaming;
 mod scripts;
 mod sets;
 mod sort;

@@ -32,7 +32,8 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::CO
 ]};
 
 fn top_level(cx: &Engine) -> impl Iterator<Item = CommandId> {
-    (0..cx.table.rows().len()).filter(|&id| !cx.table[id].is_subcommand())
+    (0..cx.table.rows().len())
+        .filter(|&id| !cx.table[id].is_subcommand() && !cx.table.is_disabled(id))
 }
 
 /// The commands that the arguments name, or all if they name none.
@@ -96,8 +97,10 @@ fn list(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn keys(cx: &mut Engine, args: &mut Args, with_flags: bool) -> Result<()> {
     let words = args.rest();
-    let row = &cx.table
-        [cx.table.resolve(words).ok_or_else(|| Error::new("Invalid command specified"))?];
+    let row = &cx.table[cx
+        .table
+        .resolve_as_named(words)
+        .ok_or_else(|| Error::new("Invalid command specified"))?];
     if row.command.keys.is_empty() {
         return Err(Error::new("The command has no key arguments"));
     }

@@ -1,0 +1,279 @@
+//! Directives of Redis and Valkey that do nothing in Ochre: those that have no meaning here, and
+//! those that ask for something it cannot give.
+//!
+//! To make one work, delete its row here and add one to `settings.rs`.
+
+use super::kinds::{Integer, Kind, Memory, YesNo, not_one_of};
+use super::settings::{INT_MAX, LONG_MAX};
+use super::{Change, Config, Layout, Setting, Support};
+
+/// What a valid value looks like.
+#[derive(Clone, Copy)]
+enum Form {
+    Flag,
+    Number(i128, i128),
+    Size(i128),
+    Word(&'static str),
+    Text,
+    Words,
+    /// A host and a port, or "no one".
+    Primary,
+}
+
+use Form::{Flag, Number, Primary, Size, Text, Word, Words};
+
+const COUNT: Form = Number(0, INT_MAX);
+const POSITIVE: Form = Number(1, INT_MAX);
+const LONG: Form = Number(0, LONG_MAX);
+const LONG_OR_OFF: Form = Number(-1, LONG_MAX);
+const PORT: Form = Number(0, 65535);
+
+impl Form {
+    /// The value as CONFIG GET shows it.
+    fn normalise(self, text: &[u8]) -> Result<Vec<u8>, String> {
+        fn reprint<T: Default>(kind: impl Kind<T>, text: &[u8]) -> Result<Vec<u8>, String> {
+            Ok(kind.print(&kind.parse(text, &T::default())?))
+        }
+        match self {
+            Flag => reprint(YesNo, text),
+            Number(least, most) => reprint::<i64>(Integer(least, most), text),
+            Size(least) => reprint(Memory(least, LONG_MAX), text),
+            Word(choices) => {
+                let choices: Vec<_> = choices.split(' ').collect();
+                let found = choices.iter().find(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+                found.map(|&word| word.into()).ok_or_else(|| not_one_of(&choices))
+            }
+            Primary if text.eq_ignore_ascii_case(b"no one") => Ok(Vec::new()),
+            Text | Words | Primary => Ok(text.to_vec()),
+        }
+    }
+}
+
+/// Only a value other than the default is kept, so that equal settings make equal `Config`s.
+fn keep(
+    config: &mut Config,
+    (name, default, support): (&'static str, &str, Support),
+    value: Vec<u8>,
+) -> Result<(), String> {
+    match support {
+        _ if value == default.as_bytes() => _ = config.inert.remove(name),
+        Support::Refused(reason) => return Err(reason.into()),
+        _ => _ = config.inert.insert(name, value),
+    }
+    Ok(())
+}
+
+/// Each group is `Class("reason") { rows }`, and each row is
+/// `"name" | "alias" = "default", form, change;`, with `, hidden` if no pattern is to list it.
+macro_rules! inert {
+    (@hidden) => { false };
+    (@hidden hidden) => { true };
+    ($($class:ident($reason:literal) {$(
+        $name:literal $(| $alias:literal)* = $default:literal, $form:expr, $change:ident
+        $(, $hidden:ident)?;
+    )*})*) => {
+        pub(super) static INERT: &[Setting] = &[$($(Setting {
+            names: &[$name $(, $alias)*],
+            change: Change::$change,
+            support: Support::$class($reason),
+            is_hidden: inert!(@hidden $($hidden)?),
+            doc: $reason,
+            layout: if matches!($form, Words | Primary) { Layout::Words } else { Layout::OneWord },
+            get: |config| config.inert.get($name).cloned().unwrap_or_else(|| $default.into()),
+            set: |config, text| {
+                keep(config, ($name, $default, Support::$class($reason)), $form.normalise(text)?)
+            },
+        },)*)*];
+    };
+}
+
+/// Directives that are not settings, and have no harmless value.
+pub const REFUSED_DIRECTIVES: &[(&str, &str)] = &[
+    ("loadmodule", "Ochre loads no modules; Bloom filters are built in"),
+    ("sentinel", "Ochre is not a Sentinel"),
+];
+
+inert! {
+    Refused("Ochre has no replication") {
+        "replicaof" | "slaveof" = "", Primary, AtStartup;
+        "min-replicas-to-write" | "min-slaves-to-write" = "0", COUNT, Live;
+    }
+    Refused("Ochre has no cluster mode") {
+        "cluster-enabled" = "no", Flag, AtStartup;
+    }
+    Refused("Ochre cannot suspend expiry and eviction for an import") {
+        "import-mode" = "no", Flag, Live;
+    }
+    Refused("Ochre serves neither RDMA nor Gopher") {
+        "rdma-port" = "0", PORT, Live;
+        "gopher-enabled" = "no", Flag, Live, hidden;
+    }
+    Refused("Ochre leaves the marking and routing of its packets to the system") {
+        "socket-mark-id" = "0", Number(0, u32::MAX as i128), AtStartup;
+        "bind-source-addr" = "", Text, Live;
+    }
+    Refused("Ochre's Lua sandbox cannot be loosened") {
+        "lua-enable-deprecated-api" | "lua-enable-insecure-api" = "no", Flag, AtStartup, hidden;
+    }
+
+    Meaningless("Ochre paces expiry, table resizing and its other upkeep by itself") {
+        "hz" = "10", COUNT, Live;
+        "dynamic-hz" = "yes", Flag, Live;
+        "active-expire-effort" = "1", Number(1, 10), Live;
+        "activerehashing" = "yes", Flag, Live;
+        "lazyexpire-nested-arbitrary-keys" = "yes", Flag, Live, hidden;
+        "max-new-connections-per-cycle" = "10", Number(1, 1000), Live;
+        "max-new-tls-connections-per-cycle" = "1", Number(1, 1000), Live;
+        "loading-process-events-interval-bytes" = "524288", Number(1024, INT_MAX), Live, hidden;
+    }
+    Meaningless("Big values are always freed a slice at a time") {
+        "lazyfree-lazy-eviction" = "no", Flag, Live;
+        "lazyfree-lazy-expire" = "no", Flag, Live;
+        "lazyfree-lazy-server-del" = "no", Flag, Live;
+        "lazyfree-lazy-user-del" = "no", Flag, Live;
+        "lazyfree-lazy-user-flush" = "no", Flag, Live;
+        "replica-lazy-flush" | "slave-lazy-flush" = "no", Flag, Live;
+    }
+    Meaningless("Ochre uses no jemalloc, and does not fork to save") {
+        "jemalloc-bg-thread" = "yes", Flag, Live;
+        "disable-thp" = "yes", Flag, AtStartup;
+    }
+    Meaningless("Lists are never compressed, so they may take more memory than in Redis") {
+        "list-compress-depth" = "0", COUNT, Live;
+    }
+    Meaningless("One thread serves all connections, and prefetches in batches of its own size") {
+        "io-threads" = "1", Number(1, 256), AtStartup;
+        "io-threads-do-reads" = "no", Flag, AtStartup, hidden;
+        "io-threads-always-active" = "no", Flag, Live, hidden;
+        "events-per-io-thread" = "2", COUNT, Live, hidden;
+        "min-io-threads-avoid-copy-reply" = "7", COUNT, Live, hidden;
+        "min-string-size-avoid-copy-reply" = "16384", COUNT, Live, hidden;
+        "min-string-size-avoid-copy-reply-threaded" = "65536", COUNT, Live, hidden;
+        "lookahead" = "16", POSITIVE, Live;
+        "prefetch-batch-max-size" = "16", Number(0, 128), Live, hidden;
+    }
+    Meaningless("Background threads run on the processors of server-cpulist") {
+        "bio-cpulist" | "bio_cpulist" = "", Text, AtStartup;
+        "bgsave-cpulist" | "bgsave_cpulist" = "", Text, AtStartup;
+        "aof-rewrite-cpulist" | "aof_rewrite_cpulist" = "", Text, AtStartup;
+    }
+    Meaningless("Ochre prints no logo and none of Redis's warnings, and keeps its process title") {
+        "always-show-logo" = "no", Flag, AtStartup;
+        "ignore-warnings" = "", Words, Live;
+        "set-proc-title" = "yes", Flag, AtStartup;
+        "proc-title-template" = "{title} {listen-addr} {server-mode}", Text, Live;
+    }
+    Meaningless("A crash always logs its cause and place, and nothing more") {
+        "crash-log-enabled" = "yes", Flag, Live;
+        "crash-memcheck-enabled" = "yes", Flag, Live;
+        "use-exit-on-panic" = "no", Flag, Live, hidden;
+        "watchdog-period" = "0", COUNT, Live, hidden;
+    }
+    Meaningless("Every payload and file is always checked in full") {
+        "sanitize-dump-payload" = "no", Word("no yes clients"), Live;
+    }
+    Meaningless("Text is always compared byte by byte, as in the C locale") {
+        "locale-collate" = "", Text, Live;
+    }
+    Meaningless("The hash seed is always random, so a SCAN cursor holds for one run of one server") {
+        "hash-seed" = "", Text, AtStartup;
+    }
+    Meaningless("Ochre always presents itself as Redis") {
+        "extended-redis-compatibility" = "no", Flag, Live;
+    }
+    Meaningless("Ochre listens on plain TCP, which Multipath TCP falls back to, and not on RDMA") {
+        "mptcp" = "no", Flag, AtStartup;
+        "rdma-bind" = "", Words, Live;
+        "rdma-completion-vector" = "-1", Number(-1, 1024), AtStartup;
+        "rdma-rx-size" = "1048576", Size(1), AtStartup;
+    }
+    Meaningless("Ochre lacks the commands and reports that these tune") {
+        "enable-module-command" = "no", Word("no yes local"), AtStartup;
+        "array-slice-size" = "4096", Number(256, 65536), Live;
+        "array-sparse-kmax" = "10", Number(0, 256), Live;
+        "array-sparse-kmin" = "5", Number(0, 256), Live;
+        "stream-idmp-duration" = "100", Number(1, 86400), Live;
+        "stream-idmp-maxsize" = "100", Number(1, 10000), Live;
+        "vset-force-single-threaded-execution" = "no", Flag, Live;
+        "key-memory-histograms" = "no", Flag, Live;
+        "commandlog-large-reply-max-len" = "128", LONG, Live;
+        "commandlog-large-request-max-len" = "128", LONG, Live;
+        "commandlog-reply-larger-than" = "1048576", LONG_OR_OFF, Live;
+        "commandlog-request-larger-than" = "1048576", LONG_OR_OFF, Live;
+    }
+    Meaningless("Redis itself no longer reads these, or has them only for its own tests") {
+        "list-max-ziplist-entries" = "512", LONG, Live, hidden;
+        "list-max-ziplist-value" = "64", Size(0), Live, hidden;
+        "lua-replicate-commands" = "yes", Flag, Live, hidden;
+        "key-load-delay" = "0", Number(-INT_MAX - 1, INT_MAX), Live, hidden;
+        "debug-context" = "", Text, Live, hidden;
+        "enable-debug-assert" = "no", Flag, AtStartup, hidden;
+    }
+    Meaningless("These tune replication, which Ochre does not have") {
+        "masterauth" | "primaryauth" = "", Text, Live;
+        "masteruser" | "primaryuser" = "", Text, Live;
+        "availability-zone" = "", Text, Live;
+        "dual-channel-replication-enabled" = "no", Flag, Live;
+        "min-replicas-max-lag" | "min-slaves-max-lag" = "10", COUNT, Live;
+        "propagation-error-behavior" = "ignore", Word("ignore panic panic-on-replicas"), Live;
+        "repl-backlog-size" = "1048576", Size(1), Live;
+        "repl-backlog-ttl" = "3600", LONG, Live;
+        "repl-disable-tcp-nodelay" = "no", Flag, Live;
+        "repl-diskless-load"
+            = "disabled", Word("disabled on-empty-db swapdb flushdb flush-before-load"), Live;
+        "repl-diskless-sync" = "yes", Flag, Live;
+        "repl-diskless-sync-delay" = "5", COUNT, Live;
+        "repl-diskless-sync-max-replicas" = "0", COUNT, Live;
+        "repl-mptcp" = "no", Flag, AtStartup;
+        "repl-ping-replica-period" | "repl-ping-slave-period" = "10", POSITIVE, Live;
+        "repl-rdb-channel" = "yes", Flag, Live, hidden;
+        "repl-timeout" = "60", POSITIVE, Live;
+        "replica-announce-ip" | "slave-announce-ip" = "", Text, Live;
+        "replica-announce-port" | "slave-announce-port" = "0", PORT, Live;
+        "replica-announced" = "yes", Flag, Live;
+        "replica-full-sync-buffer-limit" = "0", Size(0), Live;
+        "replica-ignore-disk-write-errors" = "no", Flag, Live;
+        "replica-ignore-maxmemory" | "slave-ignore-maxmemory" = "yes", Flag, Live;
+        "replica-priority" | "slave-priority" = "100", COUNT, Live;
+        "replica-read-only" | "slave-read-only" = "yes", Flag, Live;
+        "replica-serve-stale-data" | "slave-serve-stale-data" = "yes", Flag, Live;
+    }
+    Meaningless("These tune cluster mode, which Ochre does not have") {
+        "cluster-allow-pubsubshard-when-down" = "yes", Flag, Live;
+        "cluster-allow-reads-when-down" = "no", Flag, Live;
+        "cluster-allow-replica-migration" = "yes", Flag, Live;
+        "cluster-announce-bus-port" = "0", PORT, Live;
+        "cluster-announce-client-ipv4" = "", Text, Live;
+        "cluster-announce-client-ipv6" = "", Text, Live;
+        "cluster-announce-client-port" = "0", PORT, Live;
+        "cluster-announce-client-tls-port" = "0", PORT, Live;
+        "cluster-announce-hostname" = "", Text, Live;
+        "cluster-announce-human-nodename" = "", Text, Live;
+        "cluster-announce-ip" = "", Text, Live;
+        "cluster-announce-port" = "0", PORT, Live;
+        "cluster-announce-tls-port" = "0", PORT, Live;
+        "cluster-blacklist-ttl" = "60", LONG, Live;
+        "cluster-compatibility-sample-ratio" = "0", Number(0, 100), Live;
+        "cluster-config-file" = "nodes.conf", Text, AtStartup;
+        "cluster-config-save-behavior" = "sync", Word("sync best-effort"), Live;
+        "cluster-databases" = "1", POSITIVE, AtStartup;
+        "cluster-link-sendbuf-limit" = "0", Size(0), Live;
+        "cluster-manual-failover-timeout" = "5000", POSITIVE, Live;
+        "cluster-message-gossip-perc" = "10", Number(1, 100), Live, hidden;
+        "cluster-migration-barrier" = "1", COUNT, Live;
+        "cluster-node-timeout" = "15000", LONG, Live;
+        "cluster-ping-interval" = "0", LONG, Live, hidden;
+        "cluster-port" = "0", PORT, AtStartup;
+        "cluster-preferred-endpoint-type" = "ip", Word("ip hostname unknown-endpoint"), Live;
+        "cluster-replica-no-failover" | "cluster-slave-no-failover" = "no", Flag, Live;
+        "cluster-replica-validity-factor" | "cluster-slave-validity-factor" = "10", COUNT, Live;
+        "cluster-require-full-coverage" = "yes", Flag, Live;
+        "cluster-slot-migration-handoff-max-lag-bytes" = "1048576", Size(0), Live;
+        "cluster-slot-migration-log-max-len" = "1000", LONG, Live;
+        "cluster-slot-migration-max-archived-tasks" = "32", POSITIVE, Live, hidden;
+        "cluster-slot-migration-sync-buffer-drain-timeout" = "60000", LONG, Live, hidden;
+        "cluster-slot-migration-write-pause-timeout" = "10000", LONG, Live;
+        "cluster-slot-stats-enabled" = "no", Words, Live;
+        "slot-migration-max-failover-repl-bytes" = "0", LONG_OR_OFF, Live;
+    }
+}
