@@ -136,7 +136,7 @@ fn a_hash_that_expiry_empties_is_announced_as_deleted() {
     let mut server = Server::new();
     server.check("HSETEX h PX 10 FIELDS 1 a 1 => :1");
     let (db, mut events) = (&mut server.engine.db, Vec::new());
-    db.journal.is_observed = true;
+    (db.journal.is_observed, db.journal.records_removals) = (true, true);
     db.set_now(db.now() + 11);
     while db.expire_some() {}
     Journal::drain(
