@@ -4,12 +4,13 @@
 use crate::headline::{
     self, GET, MILLION, SET, UNLOCK_SCRIPT, leaderboard, one_collection, sessions, strings,
 };
+use crate::memory::footprint;
 use crate::report::Goal::{AtMost, Times};
-use crate::row::Experiment::{Deletion, Memory};
-use crate::row::{Experiment, Row, Workload, keys, row};
+use crate::row::{Row, Workload, keys, row};
+use crate::stalls::deletion;
 
-fn parity(name: &'static str, experiment: impl Into<Experiment>) -> Row {
-    row(name, Times(1.0), experiment)
+fn parity(name: &str, workload: Workload) -> Row {
+    row(name, Times(1.0), workload)
 }
 
 pub fn rows() -> Vec<Row> {
@@ -24,7 +25,7 @@ pub fn rows() -> Vec<Row> {
         lua,
         stream,
         packed_values,
-        footprint,
+        footprints,
     ];
     families.iter().flat_map(|family| family()).collect()
 }
@@ -235,19 +236,28 @@ fn packed_values() -> Vec<Row> {
     ]
 }
 
-fn footprint() -> Vec<Row> {
-    let small = |add| Memory(keys(100_000).members(10).preload(add));
-    let deletion = |add| Deletion(one_collection(5 * MILLION, add));
+fn footprints() -> Vec<Row> {
+    let small = |add| keys(100_000).members(10).preload(add);
+    let huge = |add| one_collection(5 * MILLION, add);
     vec![
-        parity("footprint/counter", Memory(keys(MILLION).preload("SET counter:{k6} 1{r5}"))),
-        parity("footprint/list-element", Memory(one_collection(MILLION, "RPUSH big {x8}{m8}"))),
-        parity("footprint/small-set-member", small("SADD tags:{k6} tag:{m2}")),
-        parity("footprint/small-zset-member", small("ZADD top:{k6} 1{r4} member:{m2}")),
-        parity(
-            "footprint/stream-entry",
-            Memory(one_collection(MILLION, "XADD big 1{m6}-0 kind click user {x16}")),
+        footprint("footprint/counter", Times(1.0), keys(MILLION).preload("SET counter:{k6} 1{r5}")),
+        footprint(
+            "footprint/list-element",
+            Times(1.0),
+            one_collection(MILLION, "RPUSH big {x8}{m8}"),
         ),
-        row("deletion/5m-hash", AtMost(5.0), deletion("HSET big field:{m7} {x16}")),
-        row("deletion/5m-list", AtMost(5.0), deletion("RPUSH big {x8}{m8}")),
+        footprint("footprint/small-set-member", Times(1.0), small("SADD tags:{k6} tag:{m2}")),
+        footprint(
+            "footprint/small-zset-member",
+            Times(1.0),
+            small("ZADD top:{k6} 1{r4} member:{m2}"),
+        ),
+        footprint(
+            "footprint/stream-entry",
+            Times(1.0),
+            one_collection(MILLION, "XADD big 1{m6}-0 kind click user {x16}"),
+        ),
+        deletion("deletion/5m-hash", AtMost(5.0), huge("HSET big field:{m7} {x16}")),
+        deletion("deletion/5m-list", AtMost(5.0), huge("RPUSH big {x8}{m8}")),
     ]
 }

@@ -1,14 +1,16 @@
 //! The rows that Ochre's claims rest on. They run by default.
 
+use crate::memory::footprint;
 use crate::report::Goal::{AtMost, Times};
-use crate::row::Experiment::{Deletion, Growth, MassExpiry, Memory};
 use crate::row::{Data, Row, Workload, keys, row};
+use crate::stalls::{deletion, growth, mass_expiry};
 
 pub const MILLION: u64 = 1_000_000;
 pub const GET: &str = "GET key:{k10}";
 pub const SET: &str = "SET key:{k10} {x64}";
 /// A 16 B key, and 68 B of fields and values.
 const NEW_SESSION: &str = "HSET session:{k8} user 1{k7} token {x24}{r8} last_seen 17{r8}";
+const PASSWORD: &[&str] = &["--requirepass", "correct horse"];
 const LOCK: &str = "SET lock:{K9} owner-{x26} NX EX 3600";
 pub const UNLOCK_SCRIPT: &str = "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) else return 0 end";
 
@@ -53,6 +55,8 @@ pub fn rows() -> Vec<Row> {
         row("set/p1", Times(1.15), strings().send(SET).pipeline(1)),
         row("get/p16", Times(2.0), strings().send(GET).pipeline(16)),
         row("set/p16", Times(2.0), strings().send(SET).pipeline(16)),
+        row("password/get/p16", Times(2.0), strings().send(GET).pipeline(16).settings(PASSWORD)),
+        row("password/set/p16", Times(2.0), strings().send(SET).pipeline(16).settings(PASSWORD)),
         row("get/p64", Times(3.0), strings().send(GET).pipeline(64)),
         row("set/p64", Times(3.0), strings().send(SET).pipeline(64)),
         row("set-nx-ex", Times(2.0), locks().send(LOCK).undone_by("DEL lock:{k9}").misses(0.5)),
@@ -65,48 +69,40 @@ pub fn rows() -> Vec<Row> {
         ),
         row("zincrby", Times(2.0), leaderboard().send("ZINCRBY board 1{r2} member:{m8}")),
         row("zrevrank", Times(2.0), leaderboard().send("ZREVRANK board member:{m8}")),
-        row("memory/string", AtMost(53.0), Memory(keys(MILLION).preload("SET key:{k10} {x16}"))),
-        row(
+        footprint("memory/string", AtMost(53.0), keys(MILLION).preload("SET key:{k10} {x16}")),
+        footprint(
             "memory/string-ttl",
             AtMost(66.0),
-            Memory(keys(MILLION).preload("SET key:{k10} {x16} EX 3600")),
+            keys(MILLION).preload("SET key:{k10} {x16} EX 3600"),
         ),
-        row(
+        footprint(
             "memory/300b-ttl",
             Times(1.0),
-            Memory(keys(MILLION).preload("SET cache:page:{k10} {x300} EX 3600")),
+            keys(MILLION).preload("SET cache:page:{k10} {x300} EX 3600"),
         ),
-        row("memory/small-hash", Times(1.2), Memory(keys(MILLION).preload(NEW_SESSION))),
-        row(
+        footprint("memory/small-hash", Times(1.2), keys(MILLION).preload(NEW_SESSION)),
+        footprint(
             "memory/hash-member",
             AtMost(50.0),
-            Memory(one_collection(MILLION, "HSET big field:{m6} {x16}")),
+            one_collection(MILLION, "HSET big field:{m6} {x16}"),
         ),
-        row(
+        footprint(
             "memory/set-member",
             AtMost(33.0),
-            Memory(one_collection(MILLION, "SADD big member:{m8}")),
+            one_collection(MILLION, "SADD big member:{m8}"),
         ),
-        row("memory/zset-member", AtMost(59.0), Memory(leaderboard())),
-        row(
-            "stall/grow-to-20m",
-            AtMost(5.0),
-            Growth(keys(20 * MILLION).preload("SET key:{k10} {x16}")),
-        ),
-        row(
+        footprint("memory/zset-member", AtMost(59.0), leaderboard()),
+        growth("stall/grow-to-20m", AtMost(5.0), keys(20 * MILLION).preload("SET key:{k10} {x16}")),
+        deletion(
             "stall/delete-5m-set",
             AtMost(5.0),
-            Deletion(one_collection(5 * MILLION, "SADD big member:{m8}")),
+            one_collection(5 * MILLION, "SADD big member:{m8}"),
         ),
-        row(
+        deletion(
             "stall/delete-5m-zset",
             AtMost(5.0),
-            Deletion(one_collection(5 * MILLION, "ZADD big 1{m7} member:{m8}")),
+            one_collection(5 * MILLION, "ZADD big 1{m7} member:{m8}"),
         ),
-        row(
-            "expiry",
-            Times(5.0),
-            MassExpiry { expiring: MILLION, others: 2 * MILLION, time_to_free: Times(2.0) },
-        ),
+        mass_expiry("expiry", [Times(5.0), Times(2.0)], MILLION, 2 * MILLION),
     ]
 }

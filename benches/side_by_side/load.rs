@@ -164,8 +164,12 @@ fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
 }
 
 /// Fills the server through one connection.
-pub fn preload(server: &Server, data: &Data, mut meanwhile: impl FnMut()) -> io::Result<()> {
-    let mut load = Load::new(vec![server.client()], Vec::new())?;
+pub fn preload(server: &Server, data: &Data, meanwhile: impl FnMut()) -> io::Result<()> {
+    preload_through(server.client(), data, meanwhile)
+}
+
+pub fn preload_through(client: Client, data: &Data, mut meanwhile: impl FnMut()) -> io::Result<()> {
+    let mut load = Load::new(vec![client], Vec::new())?;
     for commands in &data.preload {
         let template = Template::parse(commands, data, b"");
         let limit = Limit { copies: data.keys * data.members, time: Duration::MAX };

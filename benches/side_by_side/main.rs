@@ -3,6 +3,7 @@
 //! Every thread of each server shares one core, and the load comes from another.
 //! `cargo bench --bench side_by_side -- --help` lists the options.
 
+mod breadth;
 mod families;
 mod headline;
 mod load;
@@ -22,10 +23,19 @@ use std::io;
 use std::process::ExitCode;
 
 use options::Options;
-use process::Cores;
-use report::{Figure, Report};
+use process::{Cores, Stage};
+use report::{Figure, Report, Sample};
 use row::{Experiment, Row};
-use support::{Product, Server};
+use support::Product;
+
+type Group = (&'static str, fn() -> Vec<Row>);
+
+#[rustfmt::skip]
+const GROUPS: &[Group] = &[
+    ("headline", headline::rows),
+    ("families", families::rows),
+    ("breadth", breadth::rows),
+];
 
 fn main() -> ExitCode {
     let Some(options) = Options::from_command_line() else {
@@ -43,8 +53,8 @@ fn main() -> ExitCode {
 
 fn run(options: &Options) -> io::Result<()> {
     let mut rows = Vec::new();
-    for (group, members) in [("headline", headline::rows()), ("families", families::rows())] {
-        rows.extend(members.into_iter().filter(|row| options.selects(group, row.name)));
+    for (group, members) in GROUPS {
+        rows.extend(members().into_iter().filter(|row| options.selects(group, &row.name)));
     }
     if rows.is_empty() {
         return Err(io::Error::other("no row matches: see --list"));
@@ -54,12 +64,13 @@ fn run(options: &Options) -> io::Result<()> {
         return Ok(());
     }
 
+    rlimit::increase_nofile_limit(u64::MAX)?;
     let cores = Cores::choose()?;
     let mut report = Report::new(&options.products);
     let mut failures = 0;
     for row in &rows {
         match measure(row, options, &cores) {
-            Ok(figures) => figures.iter().for_each(|figure| report.print(row.name, figure)),
+            Ok(figures) => figures.iter().for_each(|figure| report.print(&row.name, figure)),
             Err(error) => {
                 eprintln!("{} failed: {error}", row.name);
                 failures += 1;
@@ -74,51 +85,31 @@ fn run(options: &Options) -> io::Result<()> {
 }
 
 fn measure(row: &Row, options: &Options, cores: &Cores) -> io::Result<Vec<Figure>> {
-    let rounds = options.rounds.unwrap_or(row.experiment.default_rounds());
-    let products = &options.products;
-    let figure = |samples| vec![Figure::new(row.experiment.unit(), row.goal, samples)];
-    let once_each = |experiment: &dyn Fn(&Server) -> io::Result<f64>| {
-        interleave(rounds, products, |index| Ok(experiment(&cores.start(products[index])?)?.into()))
-    };
-    Ok(match &row.experiment {
+    let (rounds, products) = (options.rounds.unwrap_or(row.rounds), &options.products);
+    let runs: Vec<Vec<Vec<Sample>>> = match &row.experiment {
         Experiment::Throughput(workload) => {
             let prepare = |&product| {
-                throughput::Subject::prepare(cores.start(product)?, workload)
+                throughput::Subject::prepare(Stage { cores, product }, workload)
                     .map_err(|error| blame(product, &error))
             };
             let mut subjects = products.iter().map(prepare).collect::<io::Result<Vec<_>>>()?;
             if let [subject] = &subjects[..] {
                 eprintln!("{}: measuring process {}", row.name, subject.server.pid());
             }
-            figure(interleave(rounds, products, |index| subjects[index].measure(options.duration))?)
+            interleave(rounds, products, |index| {
+                Ok(vec![subjects[index].measure(options.duration)?])
+            })?
         }
-        Experiment::Memory(data) => {
-            figure(once_each(&|server| memory::bytes_per_item(server, data))?)
-        }
-        Experiment::Growth(data) => {
-            figure(once_each(&|server| stalls::while_loading(server, data))?)
-        }
-        Experiment::Deletion(data) => {
-            figure(once_each(&|server| stalls::while_deleting(server, data))?)
-        }
-        Experiment::MassExpiry { expiring, others, time_to_free } => {
-            let expire = |index: usize| {
-                stalls::while_expiring(&cores.start(products[index])?, *expiring, *others)
-            };
-            let runs = interleave(rounds, products, expire)?;
-            let part = |pick: fn(&stalls::Expiry) -> f64| {
-                runs.iter().map(|runs| runs.iter().map(|run| pick(run).into()).collect()).collect()
-            };
-            vec![
-                Figure::new(report::Unit::WorstPing, row.goal, part(|run| run.worst_ping_ms)),
-                Figure::new(
-                    report::Unit::TimeToFree,
-                    *time_to_free,
-                    part(|run| run.time_to_free_ms),
-                ),
-            ]
-        }
-    })
+        Experiment::Trial(run) => interleave(rounds, products, |index| {
+            let values = run(Stage { cores, product: products[index] })?;
+            Ok(values.into_iter().map(Sample::from).collect())
+        })?,
+    };
+    let figures = row.figures.iter().enumerate().map(|(index, &(unit, goal))| {
+        let samples = runs.iter().map(|runs| runs.iter().map(|run| run[index]).collect());
+        Figure::new(unit, goal, samples.collect())
+    });
+    Ok(figures.collect())
 }
 
 /// Gives every product one turn a round, starting with another each time, so that the machine's

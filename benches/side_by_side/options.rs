@@ -23,10 +23,10 @@ impl Options {
         let matches = Command::new("side_by_side")
             .about("Measures Ochre beside Redis and Valkey. OCHRE_SERVER names another Ochre binary to measure.")
             .args([
-                arg!([FILTER]... "headline, families, or leading parts of row names, such as memory or get/p16")
+                arg!([FILTER]... "Groups, such as headline or families, or leading parts of row names, such as memory or get/p16")
                     .default_value("headline"),
                 arg!(--list "Print the names of the chosen rows and stop"),
-                arg!(--rounds <N> "Runs of each server [default: 5 for throughput, 3 for expiry, else 1]")
+                arg!(--rounds <N> "Runs of each server [default: 5 for throughput, fewer for slow rows]")
                     .value_parser(RangedU64ValueParser::<usize>::new().range(1..)),
                 arg!(--seconds <S> "Length of one throughput run").value_parser(parse_seconds).default_value("0.5"),
                 arg!(--"only-ochre" "Leave the peers out and print Ochre's process id, for profiling"),

@@ -19,13 +19,25 @@ impl Cores {
             _ => Err(io::Error::other("the benchmark needs two cores")),
         }
     }
+}
+
+/// Where one product's servers are started.
+#[derive(Clone, Copy)]
+pub struct Stage<'a> {
+    pub cores: &'a Cores,
+    pub product: Product,
+}
+
+impl Stage<'_> {
+    pub fn start(self, flags: &[&str]) -> io::Result<Server> {
+        self.on_server_core(|| Server::start(self.product, flags))
+    }
 
     /// A child inherits its parent's core, and so does every thread that it starts.
-    pub fn start(&self, product: Product) -> io::Result<Server> {
-        system::move_to(self.server)?;
-        let server = Server::start(product, &[]);
-        system::move_to(self.generator)?;
-        Ok(server)
+    pub fn on_server_core<R>(self, start: impl FnOnce() -> R) -> io::Result<R> {
+        system::move_to(self.cores.server)?;
+        let started = start();
+        system::move_to(self.cores.generator).map(|()| started)
     }
 }
 

@@ -12,37 +12,34 @@ pub enum Goal {
     AtMost(f64),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unit {
-    CommandsPerCpuSecond,
-    ResidentBytes,
-    WorstPing,
-    TimeToFree,
+#[derive(Clone, Copy)]
+pub struct Unit {
+    pub heading: &'static str,
+    pub format: fn(f64) -> String,
+    pub is_more_better: bool,
 }
 
 impl Unit {
-    fn heading(self) -> &'static str {
-        match self {
-            Self::CommandsPerCpuSecond => "Commands per CPU-second (per second, CPU use)",
-            Self::ResidentBytes => "Resident bytes for each",
-            Self::WorstPing => "Worst PING",
-            Self::TimeToFree => "Time to free 99%",
-        }
+    pub const SPEED: Self = Self::more("Commands per CPU-second (per second, CPU use)", |rate| {
+        if rate >= 1e6 { format!("{:.2}M", rate / 1e6) } else { format!("{:.1}k", rate / 1e3) }
+    });
+
+    /// One of which less is better.
+    pub const fn less(heading: &'static str, format: fn(f64) -> String) -> Self {
+        Self { heading, format, is_more_better: false }
+    }
+
+    pub const fn more(heading: &'static str, format: fn(f64) -> String) -> Self {
+        Self { heading, format, is_more_better: true }
     }
 
     fn format(self, value: f64) -> String {
-        match self {
-            Self::CommandsPerCpuSecond if value >= 1e6 => format!("{:.2}M", value / 1e6),
-            Self::CommandsPerCpuSecond => format!("{:.1}k", value / 1e3),
-            Self::ResidentBytes => format!("{value:.1}"),
-            Self::WorstPing => format!("{value:.2} ms"),
-            Self::TimeToFree => format!("{value:.0} ms"),
-        }
+        (self.format)(value)
     }
 
     /// How many times better `ours` is than `theirs`.
     fn advantage(self, ours: f64, theirs: f64) -> f64 {
-        if self == Self::CommandsPerCpuSecond { ours / theirs } else { theirs / ours }
+        if self.is_more_better { ours / theirs } else { theirs / ours }
     }
 }
 
@@ -118,7 +115,7 @@ impl fmt::Display for Figure {
 /// Prints each line as it is measured, and starts a new table when the unit changes.
 pub struct Report {
     columns: Vec<String>,
-    unit: Option<Unit>,
+    heading: &'static str,
 }
 
 impl Report {
@@ -126,13 +123,13 @@ impl Report {
         let servers = products.iter().map(|product| format!("{product:?}"));
         Self {
             columns: servers.chain(["Ratio", "Goal", "Met"].map(String::from)).collect(),
-            unit: None,
+            heading: "",
         }
     }
 
     pub fn print(&mut self, name: &str, figure: &Figure) {
-        if self.unit.replace(figure.unit) != Some(figure.unit) {
-            println!("\n| {} | {} |", figure.unit.heading(), self.columns.join(" | "));
+        if std::mem::replace(&mut self.heading, figure.unit.heading) != figure.unit.heading {
+            println!("\n| {} | {} |", figure.unit.heading, self.columns.join(" | "));
             println!("|---|{}", "--:|".repeat(self.columns.len()));
         }
         println!("| {name} |{figure}");

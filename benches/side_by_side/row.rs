@@ -1,46 +1,47 @@
 //! How a row of the benchmark is declared. `template` explains the `{..}` in commands.
 
+use std::io;
+
+use crate::process::Stage;
 use crate::report::{Goal, Unit};
 use crate::support::Protocol;
+use crate::template::Order;
 
 pub struct Row {
-    pub name: &'static str,
-    pub goal: Goal,
+    pub name: String,
+    /// What each of its figures is, and should be.
+    pub figures: Vec<(Unit, Goal)>,
+    pub rounds: usize,
     pub experiment: Experiment,
 }
 
-pub fn row(name: &'static str, goal: Goal, experiment: impl Into<Experiment>) -> Row {
-    Row { name, goal, experiment: experiment.into() }
-}
+type Trial = dyn Fn(Stage) -> io::Result<Vec<f64>>;
 
 pub enum Experiment {
-    /// Commands for each second of the server's CPU time.
-    Throughput(Workload),
-    /// Growth of a fresh server's resident set, for each key or member.
-    Memory(Data),
-    /// The worst PING while the data is loaded.
-    Growth(Data),
-    /// The worst PING while the key `big` is deleted.
-    Deletion(Data),
-    /// The worst PING while keys reach one deadline, and the time until 99% of them are gone.
-    MassExpiry { expiring: u64, others: u64, time_to_free: Goal },
+    Throughput(Box<Workload>),
+    Trial(Box<Trial>),
 }
 
-impl Experiment {
-    pub fn default_rounds(&self) -> usize {
-        match self {
-            Self::Throughput(_) => 5,
-            Self::MassExpiry { .. } => 3,
-            Self::Memory(_) | Self::Growth(_) | Self::Deletion(_) => 1,
-        }
-    }
+/// Commands for each second of the server's CPU time.
+pub fn row(name: impl Into<String>, goal: Goal, workload: Workload) -> Row {
+    let (figures, experiment) =
+        (vec![(Unit::SPEED, goal)], Experiment::Throughput(workload.into()));
+    Row { name: name.into(), figures, rounds: 5, experiment }
+}
 
-    pub fn unit(&self) -> Unit {
-        match self {
-            Self::Throughput(_) => Unit::CommandsPerCpuSecond,
-            Self::Memory(_) => Unit::ResidentBytes,
-            Self::Growth(_) | Self::Deletion(_) | Self::MassExpiry { .. } => Unit::WorstPing,
-        }
+/// Any other experiment. `run` starts its own server, and returns a value for each of `figures`.
+pub fn trial<const N: usize>(
+    name: impl Into<String>,
+    figures: [(Unit, Goal); N],
+    run: impl Fn(Stage) -> io::Result<[f64; N]> + 'static,
+) -> Row {
+    let experiment = Experiment::Trial(Box::new(move |stage| run(stage).map(Vec::from)));
+    Row { name: name.into(), figures: figures.into(), rounds: 1, experiment }
+}
+
+impl Row {
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds, ..self }
     }
 }
 
@@ -73,6 +74,9 @@ impl Data {
             data: self.clone(),
             commands: commands.into(),
             pipeline: 32,
+            connections: 50,
+            settings: Vec::new(),
+            order: Order::Random,
             protocol: Protocol::Resp2,
             in_multi: false,
             captured: Vec::new(),
@@ -87,6 +91,9 @@ pub struct Workload {
     pub data: Data,
     pub commands: String,
     pub pipeline: usize,
+    pub connections: usize,
+    pub settings: Vec<&'static str>,
+    pub order: Order,
     pub protocol: Protocol,
     pub in_multi: bool,
     pub captured: Vec<String>,
@@ -99,6 +106,19 @@ impl Workload {
     /// How many commands each connection sends before it waits for their replies.
     pub fn pipeline(self, pipeline: usize) -> Self {
         Self { pipeline, ..self }
+    }
+
+    pub fn connections(self, connections: usize) -> Self {
+        Self { connections, ..self }
+    }
+
+    /// Flags for the server. Connections give the password among them, if there is one.
+    pub fn settings(self, settings: &[&'static str]) -> Self {
+        Self { settings: settings.into(), ..self }
+    }
+
+    pub fn zipf(self) -> Self {
+        Self { order: Order::Zipf, ..self }
     }
 
     pub fn resp3(self) -> Self {
@@ -130,11 +150,5 @@ impl Workload {
     /// doing the work that the row describes.
     pub fn misses(self, miss_share: f64) -> Self {
         Self { miss_share, ..self }
-    }
-}
-
-impl From<Workload> for Experiment {
-    fn from(workload: Workload) -> Self {
-        Self::Throughput(workload)
     }
 }

@@ -4,7 +4,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use std::{io, thread};
 
 use crate::load;
-use crate::row::{Data, keys};
+use crate::report::{Goal, Unit};
+use crate::row::{Data, Row, keys, trial};
 use crate::support::{Client, Server, Value};
 
 /// The gap between probes, which leaves an otherwise idle server nearly all of its core.
@@ -13,31 +14,55 @@ const PROBE_INTERVAL: Duration = Duration::from_micros(200);
 const DELETION_WINDOW: Duration = Duration::from_millis(1500);
 const EXPIRY_PATIENCE: Duration = Duration::from_secs(60);
 
+pub const WORST_PING: Unit = Unit::less("Worst PING", |time| format!("{time:.2} ms"));
+const TIME_TO_FREE: Unit = Unit::less("Time to free 99%", |time| format!("{time:.0} ms"));
+
+/// The worst PING while the data is loaded.
+pub fn growth(name: &str, goal: Goal, data: Data) -> Row {
+    trial(name, [(WORST_PING, goal)], move |stage| Ok([while_loading(&stage.start(&[])?, &data)?]))
+}
+
+/// The worst PING while the key `big` is deleted.
+pub fn deletion(name: &str, goal: Goal, data: Data) -> Row {
+    trial(name, [(WORST_PING, goal)], move |stage| Ok([while_deleting(&stage.start(&[])?, &data)?]))
+}
+
+/// The worst PING while keys reach one deadline, and the time until 99% of them are gone.
+pub fn mass_expiry(name: &str, [ping, time]: [Goal; 2], expiring: u64, others: u64) -> Row {
+    let figures = [(WORST_PING, ping), (TIME_TO_FREE, time)];
+    trial(name, figures, move |stage| while_expiring(&stage.start(&[])?, expiring, others))
+        .rounds(3)
+}
+
 /// A client that times everything it asks, so that no stall can hide between its PINGs.
-struct Probe {
+pub struct Probe {
     client: Client,
     worst: Duration,
 }
 
 impl Probe {
-    fn connect(server: &Server) -> Self {
+    pub fn connect(server: &Server) -> Self {
         let mut client = server.client();
         client.run("PING");
         Self { client, worst: Duration::ZERO }
     }
 
-    fn ask(&mut self, command: &str) -> Value {
+    pub fn ask(&mut self, command: &str) -> Value {
         let started = Instant::now();
-        let reply = self.client.call(&[command]);
+        let reply = self.client.run(command);
         self.worst = self.worst.max(started.elapsed());
         reply
     }
 
-    fn ping(&mut self) {
+    pub fn worst_ms(&self) -> f64 {
+        milliseconds(self.worst)
+    }
+
+    pub fn ping(&mut self) {
         assert_eq!(self.ask("PING"), Value::simple("PONG"));
     }
 
-    fn ping_and_pause(&mut self) {
+    pub fn ping_and_pause(&mut self) {
         self.ping();
         thread::sleep(PROBE_INTERVAL);
     }
@@ -47,13 +72,13 @@ fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1000.0
 }
 
-pub fn while_loading(server: &Server, data: &Data) -> io::Result<f64> {
+fn while_loading(server: &Server, data: &Data) -> io::Result<f64> {
     let mut probe = Probe::connect(server);
     load::preload(server, data, || probe.ping())?;
-    Ok(milliseconds(probe.worst))
+    Ok(probe.worst_ms())
 }
 
-pub fn while_deleting(server: &Server, data: &Data) -> io::Result<f64> {
+fn while_deleting(server: &Server, data: &Data) -> io::Result<f64> {
     load::preload(server, data, || ())?;
     let (mut deleter, mut probe) = (server.client(), Probe::connect(server));
     deleter.send(&["DEL", "big"]);
@@ -62,17 +87,12 @@ pub fn while_deleting(server: &Server, data: &Data) -> io::Result<f64> {
         probe.ping_and_pause();
     }
     match deleter.read().value {
-        Value::Integer(1) => Ok(milliseconds(probe.worst)),
+        Value::Integer(1) => Ok(probe.worst_ms()),
         other => Err(io::Error::other(format!("DEL answered {other:?}"))),
     }
 }
 
-pub struct Expiry {
-    pub worst_ping_ms: f64,
-    pub time_to_free_ms: f64,
-}
-
-pub fn while_expiring(server: &Server, expiring: u64, others: u64) -> io::Result<Expiry> {
+fn while_expiring(server: &Server, expiring: u64, others: u64) -> io::Result<[f64; 2]> {
     let started = Instant::now();
     load::preload(server, &keys(others).preload("SET key:{k10} {x16}"), || ())?;
     // Keys with a deadline take longer to load, and all must be in place before it comes.
@@ -99,8 +119,7 @@ pub fn while_expiring(server: &Server, expiring: u64, others: u64) -> io::Result
         let left = probe.ask("DBSIZE").integer() as u64 - others;
         let since_deadline = deadline.elapsed().unwrap_or_default();
         if left <= expiring / 100 {
-            let worst_ping_ms = milliseconds(probe.worst);
-            return Ok(Expiry { worst_ping_ms, time_to_free_ms: milliseconds(since_deadline) });
+            return Ok([probe.worst_ms(), milliseconds(since_deadline)]);
         }
         if since_deadline > EXPIRY_PATIENCE {
             return Err(io::Error::other(format!("{left} expired keys were never freed")));

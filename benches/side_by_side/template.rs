@@ -105,6 +105,8 @@ pub enum Order {
     /// Each key and member in turn.
     Sequential,
     Random,
+    /// The n-th most popular is chosen about 1/n as often as the first.
+    Zipf,
 }
 
 /// One pipeline: several copies of a template, inside a transaction or not.
@@ -155,6 +157,7 @@ impl Batch {
                 Order::Random => {
                     (self.random.random_range(..*keys), self.random.random_range(..*members))
                 }
+                Order::Zipf => (zipf(&mut self.random, *keys), zipf(&mut self.random, *members)),
             };
             self.next_item += 1;
             for slot in slots {
@@ -168,6 +171,13 @@ impl Batch {
         }
         (&self.bytes[..end + self.closing.len()], copies * commands + 2 * usize::from(in_multi))
     }
+}
+
+fn zipf(random: &mut SmallRng, count: u64) -> u64 {
+    // A prime stride keeps the popular ones from being neighbours in memory.
+    const STRIDE: u64 = 1_000_000_007;
+    let rank = (count as f64 + 1.0).powf(random.random()) as u64;
+    rank * STRIDE % count
 }
 
 fn write_digits(digits: &mut [u8], mut number: u64) {

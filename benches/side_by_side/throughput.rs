@@ -1,16 +1,15 @@
-//! Commands for each second of a server's CPU time, under 50 busy connections.
+//! Commands for each second of a server's CPU time, under busy connections.
 
 use std::io;
 use std::time::{Duration, Instant};
 
 use crate::load::{self, Limit, Load};
-use crate::process::cpu_time;
+use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
 use crate::row::Workload;
-use crate::support::{Server, Value};
-use crate::template::{Batch, Order, Template};
+use crate::support::{Protocol, Server, Value};
+use crate::template::{Batch, Template};
 
-const CONNECTIONS: usize = 50;
 /// How many pipelines a workload sends before its counterpart has a turn.
 const PIPELINES_PER_TURN: u64 = 3000;
 const MISS_SHARE_TOLERANCE: f64 = 0.15;
@@ -33,23 +32,35 @@ struct Totals {
 }
 
 impl Subject {
-    pub fn prepare(server: Server, workload: &Workload) -> io::Result<Self> {
-        load::preload(&server, &workload.data, || ())?;
+    pub fn prepare(stage: Stage, workload: &Workload) -> io::Result<Self> {
+        let server = stage.start(&workload.settings)?;
+        let password = workload.settings.iter().skip_while(|&&flag| flag != "--requirepass").nth(1);
+        let connect_in = |protocol| {
+            let mut client = server.client();
+            if let Some(password) = password {
+                assert_eq!(client.call(&["AUTH", password]), Value::simple("OK"));
+            }
+            if protocol == Protocol::Resp3 {
+                assert!(!client.run("HELLO 3").is_error());
+            }
+            client
+        };
+        load::preload_through(connect_in(Protocol::Resp2), &workload.data, || ())?;
         let captured = match &workload.captured[..] {
             [] => Vec::new(),
-            command => accepted(server.client().call(command))?.bytes().to_vec(),
+            command => accepted(connect_in(Protocol::Resp2).call(command))?.bytes().to_vec(),
         };
-        let connect = || server.client_speaking(workload.protocol);
+        let connect = || connect_in(workload.protocol);
         let subscribe = |_| {
             let mut client = connect();
             accepted(client.run("SUBSCRIBE news")).map(|_| client)
         };
         let listeners = (0..workload.subscribers).map(subscribe).collect::<io::Result<_>>()?;
-        let load = Load::new((0..CONNECTIONS).map(|_| connect()).collect(), listeners)?;
+        let load = Load::new((0..workload.connections).map(|_| connect()).collect(), listeners)?;
         let batch = |commands: &str, in_multi| {
             let template = Template::parse(commands, &workload.data, &captured);
             let copies = workload.pipeline.div_ceil(template.commands);
-            Batch::new(template, copies, Order::Random, in_multi)
+            Batch::new(template, copies, workload.order, in_multi)
         };
         let measured = batch(&workload.commands, workload.in_multi);
         let counterpart = workload.counterpart.as_deref().map(|commands| batch(commands, false));
