@@ -4,8 +4,10 @@
 //! `cargo bench --bench side_by_side -- --help` lists the options.
 
 mod breadth;
+mod chart;
 mod families;
 mod headline;
+mod latency;
 mod load;
 mod memory;
 mod options;
@@ -13,6 +15,7 @@ mod process;
 mod replies;
 mod report;
 mod row;
+mod scaling;
 mod stalls;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -35,6 +38,8 @@ const GROUPS: &[Group] = &[
     ("headline", headline::rows),
     ("families", families::rows),
     ("breadth", breadth::rows),
+    ("latency", latency::rows),
+    ("tenfold", scaling::rows),
 ];
 
 fn main() -> ExitCode {
@@ -67,15 +72,36 @@ fn run(options: &Options) -> io::Result<()> {
     rlimit::increase_nofile_limit(u64::MAX)?;
     let cores = Cores::choose()?;
     let mut report = Report::new(&options.products);
-    let mut failures = 0;
+    let (mut speeds, mut failures) = (Vec::new(), 0);
     for row in &rows {
         match measure(row, options, &cores) {
-            Ok(figures) => figures.iter().for_each(|figure| report.print(&row.name, figure)),
+            Ok(figures) => {
+                figures.iter().for_each(|figure| report.print(&row.name, figure));
+                if let Experiment::Throughput(workload) = &row.experiment {
+                    speeds.extend(
+                        figures
+                            .into_iter()
+                            .map(|figure| (&*row.name, workload.pipeline > 1, figure)),
+                    );
+                }
+            }
             Err(error) => {
                 eprintln!("{} failed: {error}", row.name);
                 failures += 1;
             }
         }
+    }
+    let pipelined: Vec<_> = speeds
+        .iter()
+        .filter_map(|(_, is_pipelined, figure)| figure.ratio().filter(|_| *is_pipelined))
+        .collect();
+    if pipelined.len() > 1 {
+        let mean = pipelined.iter().map(|ratio| ratio.ln()).sum::<f64>() / pipelined.len() as f64;
+        println!("\nGeometric mean of the {} pipelined rows: {:.2}x", pipelined.len(), mean.exp());
+    }
+    if let Some(path) = &options.chart {
+        let chart = chart::Chart(speeds.iter().map(|(name, _, figure)| (*name, figure)).collect());
+        std::fs::write(path, chart.to_string())?;
     }
     if failures > 0 {
         Err(io::Error::other(format!("{failures} of {} rows failed", rows.len())))

@@ -10,6 +10,7 @@ use crate::support::Product;
 pub struct Options {
     filters: Vec<String>,
     pub list: bool,
+    pub chart: Option<String>,
     pub rounds: Option<usize>,
     pub duration: Duration,
     /// Ochre comes first.
@@ -26,6 +27,7 @@ impl Options {
                 arg!([FILTER]... "Groups, such as headline or families, or leading parts of row names, such as memory or get/p16")
                     .default_value("headline"),
                 arg!(--list "Print the names of the chosen rows and stop"),
+                arg!(--chart <FILE> "Draw the speed rows as SVG"),
                 arg!(--rounds <N> "Runs of each server [default: 5 for throughput, fewer for slow rows]")
                     .value_parser(RangedU64ValueParser::<usize>::new().range(1..)),
                 arg!(--seconds <S> "Length of one throughput run").value_parser(parse_seconds).default_value("0.5"),
@@ -38,6 +40,7 @@ impl Options {
         Some(Self {
             filters: matches.get_many("FILTER")?.cloned().collect(),
             list: matches.get_flag("list"),
+            chart: matches.get_one("chart").cloned(),
             rounds: matches.get_one("rounds").copied(),
             duration: *matches.get_one("seconds")?,
             products: [&[Product::Ochre], peers].concat(),

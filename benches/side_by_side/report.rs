@@ -67,7 +67,7 @@ impl From<f64> for Sample {
 pub struct Figure {
     unit: Unit,
     goal: Goal,
-    medians: Vec<Sample>,
+    pub medians: Vec<Sample>,
 }
 
 impl Figure {
@@ -77,6 +77,12 @@ impl Figure {
             runs[runs.len() / 2]
         };
         Self { unit, goal, medians: runs.into_iter().map(median).collect() }
+    }
+
+    /// To the better peer.
+    pub fn ratio(&self) -> Option<f64> {
+        let ours = self.medians[0].value;
+        self.medians[1..].iter().map(|peer| self.unit.advantage(ours, peer.value)).reduce(f64::min)
     }
 }
 
@@ -94,11 +100,7 @@ impl fmt::Display for Figure {
             }
             write!(out, " |")?;
         }
-        let ours = self.medians[0].value;
-        let ratio = self.medians[1..]
-            .iter()
-            .map(|peer| self.unit.advantage(ours, peer.value))
-            .reduce(f64::min);
+        let (ours, ratio) = (self.medians[0].value, self.ratio());
         let (goal, met) = match self.goal {
             Goal::Times(times) => (format!("{times}x"), ratio.map(|ratio| ratio >= times)),
             Goal::AtMost(limit) => (self.unit.format(limit), Some(ours <= limit)),
