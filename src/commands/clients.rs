@@ -12,9 +12,6 @@ use crate::engine::{
 };
 use crate::resp::{Error, Result};
 
-/// The one user that every client is.
-pub const DEFAULT_USER: &str = "default";
-
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { group: "connection", categories: Categories::empty(), commands: &[
     command!("client", -2, [], [], container,
@@ -119,7 +116,7 @@ fn letters(client: &Client, tracker: Option<&Tracker>) -> String {
 }
 
 /// The line of CLIENT LIST for one client.
-fn describe(cx: &Engine, key: ClientKey) -> String {
+pub fn describe(cx: &Engine, key: ClientKey) -> String {
     let client = &cx.clients[key];
     // The engine holds the running client's output, protocol and database.
     let is_running = key == cx.client_key();
@@ -134,7 +131,7 @@ fn describe(cx: &Engine, key: ClientKey) -> String {
          sub={channels} psub={patterns} ssub={shard_channels} multi={queued} watch={watched} \
          qbuf={input} qbuf-free=0 argv-mem=0 multi-mem={queued_bytes} \
          rbs={room} rbp={used} obl=0 oll=0 omem={unsent} tot-mem={memory} events={events} cmd={command} \
-         user={DEFAULT_USER} redir={redirect} resp={protocol} lib-name={library} lib-ver={version} \
+         user={user} redir={redirect} resp={protocol} lib-name={library} lib-ver={version} \
          tot-net-in={bytes_in} tot-net-out={bytes_out} tot-cmds={commands}\n",
         id = client.id,
         peer = client.endpoints.peer,
@@ -150,6 +147,7 @@ fn describe(cx: &Engine, key: ClientKey) -> String {
         queued = client.queued_commands().map_or(-1, usize::cast_signed),
         watched = cx.keys_watched_by(key),
         queued_bytes = client.queued_bytes(),
+        user = String::from_utf8_lossy(client.user_name().unwrap_or(b"(superuser)")),
         redirect = redirect_id(tracker),
         input = client.unprocessed,
         room = reply.buffer.capacity(),
@@ -218,13 +216,14 @@ struct Filter<'a> {
     id: Option<u64>,
     peer: Option<&'a [u8]>,
     local: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     least_age_seconds: i64,
     is_of_type: Option<TypeTest>,
     includes_caller: bool,
 }
 
 impl<'a> Filter<'a> {
-    fn parse(args: &mut Args<'a>) -> Result<Self> {
+    fn parse(cx: &Engine, args: &mut Args<'a>) -> Result<Self> {
         let mut filter = Self::default();
         while args.rest().len() >= 2 {
             if args.keyword("id") {
@@ -245,8 +244,8 @@ impl<'a> Filter<'a> {
                     Err(_) => return Err(Error::new("maxage is not an integer or out of range")),
                 };
             } else if args.keyword("user") {
-                let user = args.bytes()?;
-                if user != DEFAULT_USER.as_bytes() {
+                let user = *filter.user.insert(args.bytes()?);
+                if !cx.acl.users().contains_key(user) {
                     return Err(Error::quoting("No such user", user));
                 }
             } else {
@@ -263,6 +262,7 @@ impl<'a> Filter<'a> {
         };
         self.is_of_type.is_none_or(|is_of_type| is_of_type(client))
             && (self.includes_caller || key != cx.client_key())
+            && self.user.is_none_or(|user| Some(user) == client.user_name())
             && self.id.is_none_or(|id| id == client.id)
             && (cx.db.now() - client.connected_at).max(0) / 1000 >= self.least_age_seconds
             && is_at(self.peer, &client.endpoints.peer)
@@ -275,7 +275,7 @@ fn kill(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let filter = if is_bare_address {
         Filter { peer: args.optional(), includes_caller: true, ..Filter::default() }
     } else {
-        Filter::parse(args)?
+        Filter::parse(cx, args)?
     };
     let victims: Vec<_> =
         connected(cx).into_values().filter(|&key| filter.passes(cx, key)).collect();

@@ -1,13 +1,11 @@
 //! Starting, checking and ending a connection.
 
-use sha2::{Digest, Sha256};
-use subtle::ConstantTimeEq;
-
-use super::clients::{DEFAULT_USER, client_name};
+use super::clients::client_name;
 use super::keys::database;
 use crate::base::REDIS_VERSION;
 use crate::base::integer;
 use crate::command;
+use crate::engine::acl::DEFAULT_USER;
 use crate::engine::{Args, Categories, Engine, Family, Mode};
 use crate::resp::{Error, Protocol, Result};
 
@@ -20,7 +18,7 @@ pub static FAMILY: Family = Family { group: "connection", categories: Categories
     command!("select", 2, [LOADING STALE FAST], [], select,
         "index", "Chooses the database that this connection works in."),
     command!("auth", -2, [NOSCRIPT LOADING STALE FAST NO_AUTH ALLOW_BUSY], [], auth,
-        "[username] password", "Gives the password for this connection."),
+        "[username] password", "Makes this connection a user's, or the default user's."),
     command!("hello", -1, [NOSCRIPT LOADING STALE FAST NO_AUTH ALLOW_BUSY], [], hello,
         "[protover [AUTH username password] [SETNAME clientname]]", "Chooses RESP2 or RESP3, and describes the server."),
     command!("reset", 1, [NOSCRIPT LOADING STALE FAST NO_AUTH ALLOW_BUSY NEVER_QUEUED WHILE_SUBSCRIBED], [], reset,
@@ -63,28 +61,15 @@ fn select(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn auth(cx: &mut Engine, args: &mut Args) -> Result<()> {
     match args.rest() {
-        [_] if cx.config.requirepass.is_empty() => Err(Error::new(
+        [_] if !cx.acl.has_default_password() => Err(Error::new(
             "AUTH <password> called without any password configured for the default user. \
              Are you sure your configuration is correct?",
         )),
-        [password] => authenticate(cx, DEFAULT_USER.as_bytes(), password),
-        [user, password] => authenticate(cx, user, password),
+        [password] => cx.log_in(args.words()[0], DEFAULT_USER, password),
+        [user, password] => cx.log_in(args.words()[0], user, password),
         _ => Err(Error::Syntax),
     }?;
     cx.reply.ok();
-    Ok(())
-}
-
-fn authenticate(cx: &mut Engine, user: &[u8], password: &[u8]) -> Result<()> {
-    let required = &cx.config.requirepass;
-    // Comparing digests hides the password's length as well as its bytes.
-    let is_right = required.is_empty()
-        || Sha256::digest(password)[..].ct_eq(&Sha256::digest(required)[..]).into();
-    if user != DEFAULT_USER.as_bytes() || !is_right {
-        cx.stats.failed_authentications += 1;
-        return Err(Error::coded("WRONGPASS invalid username-password pair or user is disabled."));
-    }
-    cx.client_mut().mode -= Mode::UNAUTHENTICATED;
     Ok(())
 }
 
@@ -107,7 +92,7 @@ fn hello(cx: &mut Engine, args: &mut Args) -> Result<()> {
         }
     }
     if let Some((user, password)) = credentials {
-        authenticate(cx, user, password)?;
+        cx.log_in(args.words()[0], user, password)?;
     }
     if cx.needs_password(cx.client_key()) {
         return Err(Error::coded(
@@ -134,11 +119,10 @@ fn hello(cx: &mut Engine, args: &mut Args) -> Result<()> {
 }
 
 fn reset(cx: &mut Engine, _: &mut Args) -> Result<()> {
-    let has_password = !cx.config.requirepass.is_empty();
+    cx.log_out(cx.client_key());
     let client = cx.client_mut();
     client.name.clear();
     client.mode -= Mode::NO_TOUCH | Mode::NO_EVICT | Mode::QUIET;
-    client.mode.set(Mode::UNAUTHENTICATED, has_password);
     cx.db.stamps_keys = true;
     cx.db.select(0);
     cx.discard_transaction();

@@ -211,7 +211,9 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("total_error_replies", stats.errors);
     report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
-    report.field("acl_access_denied_auth", stats.failed_authentications);
+    for (reason, count) in ["auth", "cmd", "key", "channel"].iter().zip(stats.access_denied) {
+        report.field(format!("acl_access_denied_{reason}"), count);
+    }
 }
 
 fn replication(cx: &Engine, report: &mut Report) {

@@ -1,5 +1,6 @@
 //! The commands, one file a family.
 
+mod acl;
 mod admin;
 mod bitmaps;
 mod bloom;
@@ -34,6 +35,8 @@ mod strings;
 mod tracking;
 mod transactions;
 
+pub use clients::describe as describe_client;
+
 use crate::engine::Family;
 
 /// The tips of a command that a cluster client should send to all nodes.
@@ -41,6 +44,7 @@ const EVERY_NODE: &str = "request_policy:all_nodes response_policy:all_succeeded
 
 #[rustfmt::skip]
 pub static FAMILIES: &[&Family] = &[
+    &acl::FAMILY,
     &admin::FAMILY,
     &bitmaps::FAMILY,
     &bloom::FAMILY,

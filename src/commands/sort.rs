@@ -107,7 +107,16 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn parse(args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+    fn parse(cx: &Engine, args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+        let mut may_follow = None;
+        let mut allow = |args: &Args, option: &str| {
+            if *may_follow.get_or_insert_with(|| cx.may_read_any_key(args)) {
+                return Ok(());
+            }
+            Err(Error::new(format!(
+                "{option} option of SORT denied due to insufficient ACL permissions."
+            )))
+        };
         let mut request = Self {
             by: Pattern::Element,
             as_text: false,
@@ -128,12 +137,17 @@ impl<'a> Request<'a> {
             } else if may_store && args.keyword("STORE") {
                 request.destination = Some(args.key()?);
             } else if args.keyword("BY") {
-                request.by = match (request.by, Pattern::parse(args.bytes()?)) {
+                let pattern = Pattern::parse(args.bytes()?);
+                if matches!(pattern, Pattern::Key { .. }) {
+                    allow(args, "BY")?;
+                }
+                request.by = match (request.by, pattern) {
                     (Pattern::Nothing, _) | (_, Pattern::Element) => Pattern::Nothing,
                     (_, pattern) => pattern,
                 };
             } else if args.keyword("GET") {
                 request.columns.push(Pattern::parse(args.bytes()?));
+                allow(args, "GET")?;
             } else {
                 return Err(Error::Syntax);
             }
@@ -253,7 +267,7 @@ fn score(weight: Item) -> Result<f64> {
 }
 
 fn sort(cx: &mut Engine, args: &mut Args, may_store: bool) -> Result<()> {
-    let (key, request) = (args.key()?, Request::parse(args, may_store)?);
+    let (key, request) = (args.key()?, Request::parse(cx, args, may_store)?);
     let (db, mut name) = (&cx.db, Vec::new());
     let elements = db.read_any(key).map(|stored| request.arrange(db, stored, cx.is_nested()));
     let elements = elements.transpose()?.unwrap_or_default();

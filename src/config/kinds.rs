@@ -233,6 +233,11 @@ choices! {
     Access { No = "no", Yes = "yes", Local = "local" }
 }
 
+choices! {
+    /// The channels that a new user or selector starts with.
+    NewChannels { All = "allchannels", None = "resetchannels" }
+}
+
 impl Access {
     pub fn allows(self, client_is_local: bool) -> bool {
         self == Self::Yes || (self == Self::Local && client_is_local)

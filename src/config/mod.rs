@@ -16,7 +16,7 @@ pub use command_line::from_command_line;
 pub use event_classes::EventClasses;
 pub use file::{ConfigError, Rename};
 pub use inert::REFUSED_DIRECTIVES;
-pub use kinds::{Access, EvictionPolicy, LogLevel};
+pub use kinds::{Access, EvictionPolicy, LogLevel, NewChannels};
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use rewrite::rewrite;
 pub use settings::{Config, SETTINGS};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
     Access, Addresses, AppendOnly, Bytes, Directory, Eviction, EvictionPolicy, FilePath, Integer,
-    Kind, LogLevel, Memory, OneOf, Percentiles, SavePoints, YesNo,
+    Kind, LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
 use super::{Change, Layout, Rename, Setting, Support};
@@ -76,8 +76,12 @@ settings! {
     "port" => port: u16 = 6379, Integer(0, 65535), OnlyToItself;
     /// Serve only loopback clients while no password is set.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
-    /// Password that clients must give; empty for none.
+    /// Password of the default user; empty for none.
     "requirepass" => requirepass: Vec<u8> = Vec::new(), Bytes, Live;
+    /// Channels that a new user starts with: allchannels or resetchannels.
+    "acl-pubsub-default" => acl_pubsub_default: NewChannels = NewChannels::None, OneOf, Live;
+    /// Entries kept in the log of refused commands.
+    "acllog-max-len" => acllog_max_len: usize = 128, Integer(0, LONG_MAX), Live;
     /// Connections that may wait to be accepted.
     "tcp-backlog" => tcp_backlog: i32 = 511, Integer(0, INT_MAX), AtStartup;
     /// Seconds of silence before a new connection's peer is probed; 0 for never.

@@ -1,6 +1,7 @@
 //! Whether a command runs now, waits, or is refused. Only a command that is out of the usual in
 //! some way comes through here.
 
+use super::acl::Context;
 use super::{CommandId, Engine, Flags, Mode};
 use crate::resp::{Error, Result};
 
@@ -34,6 +35,7 @@ impl Engine {
         if mode.contains(Mode::MULTI) && flags.contains(Flags::NO_MULTI) {
             return Err(Error::new("Command not allowed inside a transaction"));
         }
+        self.authorize(id, words, Context::Request)?;
         let needs_memory = flags.contains(Flags::DENYOOM)
             || flags.contains(Flags::RUNS_QUEUE) && self.client().queue_needs_memory();
         if needs_memory && self.is_out_of_memory() {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use ahash::HashMap;
 
+use super::acl::Context;
 use super::{Args, ClientKey, CommandId, Engine, Mode};
 use crate::base::clock::Millis;
 use crate::base::long_double::LongDouble;
@@ -291,6 +292,10 @@ impl Engine {
         self.blocking.is_served = true;
         self.as_client(client, |engine| {
             let start = engine.reply.mark();
+            if let Err(error) = engine.authorize(parked.command, &words, Context::Request) {
+                engine.refuse(parked.command, &error);
+                return engine.drop_unwanted_reply(start);
+            }
             engine.call(parked.command, &words, None);
             if engine.blocking.is_served {
                 engine.remember_reads(parked.command, &words);

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::{Args, ClientKey, CommandId, Engine, Flags, Mode};
+use super::{Args, CommandId, Engine, Flags, Mode};
 use crate::base::memory;
 use crate::keyspace::{Change, Event, Journal, Key};
 use crate::resp::{Error, Reply};
@@ -33,12 +33,6 @@ impl Engine {
         }
         self.time_command(id, words, len + self.reply.since(start).len());
         self.finish_unit();
-    }
-
-    #[inline]
-    pub fn needs_password(&self, client: ClientKey) -> bool {
-        self.clients[client].mode.contains(Mode::UNAUTHENTICATED)
-            && !self.config.requirepass.is_empty()
     }
 
     /// Whether memory is over `maxmemory`, even once garbage has been freed.

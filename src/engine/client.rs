@@ -1,7 +1,9 @@
 //! Clients: their state, their unsent output, and whose turn it is.
 
 use std::mem;
+use std::rc::Rc;
 
+use super::acl::User;
 use super::blocking::Parked;
 use super::transaction::Queue;
 use super::{CommandId, Endpoints, Engine};
@@ -27,6 +29,8 @@ bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Mode: u32 {
         const UNAUTHENTICATED = 1;
+        /// Its user lacks some right, so each of its commands is checked.
+        const RESTRICTED = 1 << 30;
         const BLOCKED = 1 << 1;
         /// Runs nothing more, and is disconnected once its output is sent.
         const CLOSING = 1 << 2;
@@ -78,6 +82,7 @@ pub struct Client {
     pub id: u64,
     pub endpoints: Endpoints,
     pub connected_at: Millis,
+    pub(super) user: Option<Rc<User>>,
     pub name: Vec<u8>,
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,
@@ -196,7 +201,7 @@ const PROTECTED_MODE: &str = "DENIED Ochre is in protected mode: no password is 
 impl Engine {
     /// Admits a new connection, or gives the error to send before closing it.
     pub fn connect(&mut self, endpoints: Endpoints) -> Result<ClientKey> {
-        let has_password = !self.config.requirepass.is_empty();
+        let has_password = self.acl.has_default_password();
         let refusal = if self.clients.count() >= self.config.maxclients {
             Some(Error::new("max number of clients reached"))
         } else if self.config.protected_mode && !has_password && !endpoints.is_loopback() {
@@ -216,7 +221,7 @@ impl Engine {
             ClientKey(clients.slots.len() - 1)
         });
         clients.slots[key.0] = Some(Box::new(Client {
-            mode: if has_password { Mode::UNAUTHENTICATED } else { Mode::empty() },
+            mode: Mode::empty(),
             database: 0,
             reply: Reply::default(),
             sent: 0,
@@ -232,6 +237,7 @@ impl Engine {
             id: clients.last_id,
             endpoints,
             connected_at: self.db.now(),
+            user: None,
             name: Vec::new(),
             library_name: Vec::new(),
             library_version: Vec::new(),
@@ -239,6 +245,7 @@ impl Engine {
             queue: None,
             over_soft_limit_since: None,
         }));
+        self.log_out(key);
         Ok(key)
     }
 

@@ -13,6 +13,13 @@ pub enum Begin {
         word: &'static str,
         from: i32,
     },
+    /// Clients are told `Keyword`, but the word may also be an option's value, or be repeated. So
+    /// `find` reads the options as the command does, and gives the place of the one that counts.
+    Option {
+        word: &'static str,
+        from: i32,
+        find: fn(words: &[&[u8]], word: &str, from: usize) -> Option<usize>,
+    },
     /// One key, at the place that this finds by reading the options. Clients are told "unknown".
     Parsed(fn(&[&[u8]]) -> Option<usize>),
     Unknown,
@@ -74,6 +81,10 @@ impl KeySpec {
                     Err(_) => (1..=words.len().checked_add_signed(from as isize)?).rfind(is_word),
                 };
                 let Some(index) = found else { return none };
+                index + 1
+            }
+            Begin::Option { word, from, find } => {
+                let Some(index) = find(words, word, from as usize) else { return none };
                 index + 1
             }
             Begin::Parsed(find) => {

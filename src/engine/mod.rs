@@ -1,5 +1,6 @@
 //! Runs commands: bytes in, bytes out. It does no I/O, and is given its clock and randomness.
 
+pub mod acl;
 mod admission;
 mod args;
 mod batch;
@@ -83,6 +84,7 @@ pub struct Engine {
     /// Call [`Engine::apply_config`] after changing it.
     pub config: Config,
     pub table: CommandTable,
+    pub acl: acl::Acl,
     pub stats: Stats,
     pub effects: EffectLog,
     pub subscriptions: pubsub::Subscriptions,
@@ -125,6 +127,7 @@ impl Engine {
             reply: Reply::default(),
             clients: Clients::default(),
             stats: Stats::new(table.rows().len()),
+            acl: acl::Acl::new(&table, &config),
             table,
             effects: EffectLog::default(),
             run_id: (0..20).map(|_| format!("{:02x}", random.random::<u8>())).collect(),
@@ -160,6 +163,7 @@ impl Engine {
     pub fn apply_config(&mut self) {
         self.db.limits = Limits::from(&self.config);
         self.stopwatch.configure(&self.config);
+        self.apply_requirepass();
         self.update_observers();
         if let Some(host) = &self.host {
             host.apply_config(&self.config);

@@ -16,6 +16,9 @@ pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
     };
     match name {
         "auth" => shown[1..].fill(PLACEHOLDER),
+        "acl|setuser" | "acl|getuser" | "acl|deluser" => shown[2..].fill(PLACEHOLDER),
+        // The command that is tried may be any of these.
+        "acl|dryrun" => shown[4..].fill(PLACEHOLDER),
         "hello" => hide_after(b"auth", 2),
         // A setting that Ochre refuses still arrives with its secret.
         "config|set" => SECRET_SETTINGS.iter().for_each(|name| hide_after(name.as_bytes(), 1)),

@@ -33,7 +33,8 @@ pub struct Stats {
     pub errors_by_code: BTreeMap<Box<[u8]>, u64>,
     pub connections: u64,
     pub rejected_connections: u64,
-    pub failed_authentications: u64,
+    /// By [`super::acl::Reason`].
+    pub access_denied: [u64; 4],
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
     pub evicted_scripts: u64,

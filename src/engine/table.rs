@@ -88,6 +88,23 @@ impl Row {
         self.keys(words).take(MOST_PREFETCHED).for_each(|key| keys.push(Key::new(key)));
     }
 
+    /// A specification lists all that a command might do to a key. Some options narrow that.
+    pub fn key_flags(&self, spec: &KeySpec, words: &[&[u8]]) -> &'static str {
+        let has = |from: usize, option: &[u8]| {
+            words[from..].iter().any(|word| word.eq_ignore_ascii_case(option))
+        };
+        match self.command.name {
+            "set" if !has(3, b"get") => {
+                let compares =
+                    has(3, b"ifeq") || has(3, b"ifne") || has(3, b"ifdeq") || has(3, b"ifdne");
+                if compares { "RW update" } else { "OW update" }
+            }
+            "delex" if words.len() == 2 => "RM delete",
+            "bitfield" if !has(2, b"set") && !has(2, b"incrby") => "RO access",
+            _ => spec.flags.trim_end_matches(" variable_flags"),
+        }
+    }
+
     pub fn is_subcommand(&self) -> bool {
         self.name_words > 1
     }

@@ -3,6 +3,7 @@
 //! A queue is three flat vectors, and is used again by the next transaction, so queueing a command
 //! allocates nothing.
 
+use super::acl::Context;
 use super::{Client, CommandId, Engine, Flags, Mode};
 use crate::resp::{Error, Result};
 
@@ -160,7 +161,11 @@ impl Engine {
             self.db.database().prefetch_buckets(&keys);
             self.db.database().prefetch_entries(&mut keys);
             for ((id, words), &first) in with_words(group, &mut rest).zip(&first_keys) {
-                self.call_queued(id, words, keys.get(first));
+                // The user, or its rights, may have changed since the command was queued.
+                match self.authorize(id, words, Context::Transaction) {
+                    Ok(()) => self.call_queued(id, words, keys.get(first)),
+                    Err(error) => self.reply_error(&error),
+                }
             }
         }
     }

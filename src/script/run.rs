@@ -10,6 +10,7 @@ use super::registration::Function;
 use super::state::{Interpreter, Scripting, World};
 use super::to_reply::{self, Writer};
 use crate::base::words::until_nul;
+use crate::engine::acl::Context;
 use crate::engine::{self, Args, Categories, CommandId, Engine};
 use crate::resp::{Error, Protocol, Reply, Result};
 
@@ -178,6 +179,7 @@ impl Run<'_> {
         {
             return Err(Error::new("This Redis command is not allowed from script"));
         }
+        self.cx.authorize(id, words, Context::Script)?;
         if self.rules.read_only
             && flags.intersects(engine::Flags::WRITE | engine::Flags::MAY_REPLICATE)
         {
@@ -237,8 +239,7 @@ impl Host for Run<'_> {
         if !self.cx.table[id].command.accepts(words.len()) {
             return Err("Wrong number of args for redis.acl_check_cmd()");
         }
-        // The only user is the default one, which may run everything.
-        Ok(true)
+        Ok(self.cx.judge_client(id, words).is_ok())
     }
 
     fn log_effects(&mut self, is_wanted: bool) {

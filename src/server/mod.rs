@@ -28,6 +28,7 @@ pub fn families() -> Vec<&'static Family> {
 pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
     let mut engine = Engine::new(config, &families(), clock, seed);
     engine.declares_no_writes = crate::script::declares_no_writes;
+    engine.acl.describe_client = crate::commands::describe_client;
     engine
 }
 

@@ -1,5 +1,6 @@
 //! Commands, run in process: words in, RESP out.
 
+mod acl;
 mod admin;
 mod bitmaps;
 mod bloom;

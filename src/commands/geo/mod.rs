@@ -13,7 +13,20 @@ use search::{Origin, georadius, geosearch};
 
 /// The key after `word`, which stands at `from` or later.
 const fn target(word: &'static str, from: i32) -> KeySpec {
-    KeySpec { begin: Begin::Keyword { word, from }, ..key(0, "OW update") }
+    KeySpec { begin: Begin::Option { word, from, find: find_last }, ..key(0, "OW update") }
+}
+
+/// The last `word` that is not itself the name of a target.
+fn find_last(words: &[&[u8]], word: &str, mut at: usize) -> Option<usize> {
+    let mut found = None;
+    while let Some(option) = words.get(at) {
+        let is = |keyword: &str| option.eq_ignore_ascii_case(keyword.as_bytes());
+        if is(word) {
+            found = Some(at);
+        }
+        at += if is("STORE") || is("STOREDIST") { 2 } else { 1 };
+    }
+    found
 }
 
 #[rustfmt::skip]

@@ -56,7 +56,7 @@ fn key_spec(reply: &mut Reply, spec: &KeySpec) {
     reply.bulk("begin_search");
     match spec.begin {
         Begin::Index(index) => search(reply, "index", 1).field("index").count(index),
-        Begin::Keyword { word, from } => {
+        Begin::Keyword { word, from } | Begin::Option { word, from, .. } => {
             search(reply, "keyword", 2).field("keyword").bulk(word);
             reply.field("startfrom").integer(from.into());
         }

@@ -5,7 +5,7 @@ mod syntax;
 
 use crate::base::glob;
 use crate::command;
-use crate::engine::{Args, Categories, CommandId, Engine, Family, Find, Flags, KeySpec, Row, help};
+use crate::engine::{Args, Categories, CommandId, Engine, Family, Find, Flags, Row, help};
 use crate::resp::{Error, Result};
 
 const ANY_ORDER: &str = "nondeterministic_output_order";
@@ -132,25 +132,8 @@ fn find_keys<'a>(row: &Row, words: &[&'a [u8]]) -> Option<Vec<(&'a [u8], &'stati
         if positions.len() == 0 && matches!(spec.find, Find::Counted { .. }) {
             return None;
         }
-        let flags = flags_in_use(row, spec, words);
+        let flags = row.key_flags(spec, words);
         found.extend(positions.map(|index| (words[index], flags)));
     }
     Some(found)
-}
-
-/// A specification lists all that a command might do to a key. Some options narrow that.
-fn flags_in_use(row: &Row, spec: &KeySpec, words: &[&[u8]]) -> &'static str {
-    let has = |from: usize, option: &[u8]| {
-        words[from..].iter().any(|word| word.eq_ignore_ascii_case(option))
-    };
-    match row.command.name {
-        "set" if !has(3, b"get") => {
-            let compares =
-                has(3, b"ifeq") || has(3, b"ifne") || has(3, b"ifdeq") || has(3, b"ifdne");
-            if compares { "RW update" } else { "OW update" }
-        }
-        "delex" if words.len() == 2 => "RM delete",
-        "bitfield" if !has(2, b"set") && !has(2, b"incrby") => "RO access",
-        _ => spec.flags.trim_end_matches(" variable_flags"),
-    }
 }

@@ -24,7 +24,17 @@ pub static FAMILY: Family = super::family(&[
 
 const fn streams_from(from: i32) -> KeySpec {
     let find = Find::Range { last: -1, step: 1, limit: 2 };
-    KeySpec { flags: "RO access", begin: Begin::Keyword { word: "STREAMS", from }, find }
+    let begin = Begin::Option { word: "STREAMS", from, find: find_streams };
+    KeySpec { flags: "RO access", begin, find }
+}
+
+/// The first `word` that is not the name of a group or consumer.
+fn find_streams(words: &[&[u8]], word: &str, _: usize) -> Option<usize> {
+    let mut at = 1;
+    while !words.get(at)?.eq_ignore_ascii_case(word.as_bytes()) {
+        at += if words[at].eq_ignore_ascii_case(b"GROUP") { 3 } else { 1 };
+    }
+    Some(at)
 }
 
 #[derive(Default)]

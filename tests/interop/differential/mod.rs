@@ -4,6 +4,7 @@
 //! `OCHRE_SEED` (default 1) is the first seed, `OCHRE_SEEDS` (1) how many to run, and `OCHRE_STEPS`
 //! (3000) the number of commands for each seed and protocol.
 
+mod access;
 mod compare;
 mod families;
 mod generator;

@@ -1,0 +1,47 @@
+//! Names that Redis, Valkey and their modules have, and Ochre does not.
+//!
+//! A rule may use one, so that an ACL written for those servers loads. It allows and forbids
+//! nothing here, as there is nothing behind the name. Any other unknown name is a typo.
+
+const CATEGORIES: &str = "array cms cuckoo json search tdigest timeseries topk";
+
+/// Ochre has no command that starts with one of these.
+const MODULE_PREFIXES: &str = "_ft. cf. cms. ft. json. search. tdigest. timeseries. topk. ts.";
+
+const COMMANDS: &str = "\
+    arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget \
+    armset arnext arop arring arscan arseek arset asking bf.debug bf.load bf.loadchunk \
+    bf.scandump bgrewriteaof bgsave client|capa client|import-source clusterscan \
+    cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|cancelslotmigrations \
+    cluster|count-failure-reports cluster|countkeysinslot cluster|delslots \
+    cluster|delslotsrange cluster|failover cluster|flushslot cluster|flushslots cluster|forget \
+    cluster|getkeysinslot cluster|getslotmigrations cluster|help cluster|info cluster|keyslot \
+    cluster|links cluster|meet cluster|migrateslots cluster|migration cluster|myid \
+    cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset \
+    cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
+    cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
+    commandlog|help commandlog|len commandlog|reset config|rewrite failover hotkeys \
+    hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop lastsave migrate \
+    module|load module|loadex module|unload pfdebug pfselftest psync replconf replicaof \
+    restore-asking save script|debug script|show slaveof stralgo sync trimslots vadd vcard \
+    vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim xcfgset \
+    xidmprecord";
+
+pub(super) fn is_category(name: &str) -> bool {
+    CATEGORIES.split(' ').any(|known| name.eq_ignore_ascii_case(known))
+}
+
+/// `name` is in lower case, and is `container|name` for a subcommand.
+pub(super) fn is_command(name: &[u8]) -> bool {
+    let is_of_module = |prefix: &str| {
+        let rest = name.strip_prefix(prefix.as_bytes()).unwrap_or_default();
+        !rest.is_empty() && rest.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    };
+    COMMANDS.split(' ').any(|known| name == known.as_bytes())
+        || MODULE_PREFIXES.split(' ').any(is_of_module)
+}
+
+pub(super) fn is_container(name: &[u8]) -> bool {
+    let mut subcommands = COMMANDS.split(' ').filter_map(|known| known.split_once('|'));
+    subcommands.any(|(container, _)| name == container.as_bytes())
+}
