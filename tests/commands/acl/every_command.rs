@@ -104,8 +104,12 @@ fn spelled_out(command: &Command) -> (String, Vec<String>) {
         ]
         .contains(word)
     };
-    let parts = command.syntax.split([' ', '[', ']', '<', '>', '|']);
-    let parts = Vec::from_iter(parts.filter(|part| !["", "..."].contains(part)));
+    let parts = command.syntax.split([' ', '[', ']', '<', '>']);
+    let mut parts = Vec::from_iter(parts.filter(|part| !["", "..."].contains(part)));
+    // Of keywords that exclude each other the first is enough, unless a key goes with it.
+    while let Some(bar) = parts.iter().position(|&part| part == "|") {
+        parts.drain(bar..bar + if is_key(&parts[bar - 1]) { 1 } else { 2 });
+    }
     let (mut words, mut keys) = (vec![command.name.replace('|', " ")], Vec::new());
     for (index, part) in parts.iter().enumerate() {
         if is_key(part) {

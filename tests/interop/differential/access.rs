@@ -21,7 +21,7 @@ const SELECTOR_RULES: &str = "allkeys resetkeys resetkeys resetkeys ~* %R~* %W~*
 
 /// Requests that the families of data commands do not make.
 const OTHER_REQUESTS: &str = "SELECT (0|1|2) | CONFIG (GET|SET) a b | CLIENT (ID|LIST) | AUTH a
-    | (PUBLISH|SPUBLISH) (a|ab|b|c) 1 | (SUBSCRIBE|SSUBSCRIBE|PSUBSCRIBE|UNSUBSCRIBE) (a|a*|b) (b|c)
+    | (PUBLISH|SPUBLISH) (a|ab|b|c) 1 | (SUBSCRIBE|SSUBSCRIBE|PSUBSCRIBE|UNSUBSCRIBE) (a|`a*`|b) (b|c)
     | WATCH <key> <key> | MEMORY USAGE <key> | ACL (WHOAMI|LIST) | COMMAND | COMMAND COUNT";
 
 #[test]
