@@ -103,10 +103,12 @@ fn refusal(name: &[u8], reason: &str) -> Error {
 }
 
 fn config_rewrite(cx: &mut Engine, _: &mut Args) -> Result<()> {
-    config::rewrite(&cx.config).map_err(|cause| {
-        tracing::warn!("CONFIG REWRITE failed: {cause}");
-        Error::new(cause)
-    })?;
+    config::rewrite(&cx.config, |included| super::acl::user_lines(cx, included)).map_err(
+        |cause| {
+            tracing::warn!("CONFIG REWRITE failed: {cause}");
+            Error::new(cause)
+        },
+    )?;
     tracing::info!("CONFIG REWRITE has written the running settings to the file");
     cx.reply.ok();
     Ok(())

@@ -35,6 +35,7 @@ mod strings;
 mod tracking;
 mod transactions;
 
+pub use acl::load_configured_users;
 pub use clients::describe as describe_client;
 
 use crate::engine::Family;

@@ -9,10 +9,10 @@ use super::spelling::describe_unknown;
 use super::{Config, Layout, REFUSED_DIRECTIVES, SECRET_SETTINGS, Setting};
 use crate::base::words;
 
-pub(super) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// The directives that are not settings.
-pub(super) const OTHER_DIRECTIVES: &[&str] = &["include", "rename-command"];
+pub(super) const OTHER_DIRECTIVES: &[&str] = &["include", "rename-command", "user"];
 
 /// Why the server cannot start with the settings it was given: the place, then the cause.
 #[derive(Debug, PartialEq, Eq)]
@@ -42,6 +42,16 @@ pub struct Rename {
     pub from: Vec<u8>,
     /// Empty to disable the command.
     pub to: Vec<u8>,
+    /// Where the directive stands, for errors.
+    pub place: String,
+}
+
+/// A `user` directive. Only the command table can tell whether it is valid. It is not a setting,
+/// so that CONFIG GET cannot show its passwords.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UserLine {
+    pub name: Vec<u8>,
+    pub rules: Vec<Vec<u8>>,
     /// Where the directive stands, for errors.
     pub place: String,
 }
@@ -103,6 +113,12 @@ impl Reader {
             (b"rename-command", _) => {
                 Err("'rename-command' takes a command, then its new name or \"\"".into())
             }
+            (b"user", [name, rules @ ..]) => {
+                let (name, rules, place) = (name.clone(), rules.to_vec(), place.into());
+                self.config.users.push(UserLine { name, rules, place });
+                Ok(())
+            }
+            (b"user", []) => Err("'user' takes a name, then its rules".into()),
             (name, _) => self.set(name, values),
         };
         outcome.map_err(|cause| ConfigError::new(place, cause))
@@ -135,7 +151,7 @@ impl Reader {
         setting.set(&mut self.config, &value).map_err(|cause| {
             // A missing value or line break puts the next directive in this one's value.
             let folded = given.to_ascii_lowercase();
-            match SECRET_SETTINGS.iter().any(|secret| folded.contains(secret)) {
+            match SECRET_SETTINGS.iter().chain(&["user "]).any(|secret| folded.contains(secret)) {
                 true => format!("{name}: {cause}"),
                 false => format!("{given}: {cause}"),
             }
@@ -159,7 +175,7 @@ impl Reader {
 }
 
 /// The lines of `text`, each with the LF, CRLF or CR that ends it.
-pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.chunk_by(|&byte, &next| byte != b'\n' && (byte != b'\r' || matches!(next, b'\n' | b'\r')))
 }
 

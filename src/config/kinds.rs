@@ -136,7 +136,7 @@ impl Kind<PathBuf> for Directory {
 }
 
 /// The system's words for `error`, without the number that Rust adds.
-pub(super) fn describe(error: &std::io::Error) -> String {
+pub fn describe(error: &std::io::Error) -> String {
     let mut text = error.to_string();
     text.truncate(text.find(" (os error").unwrap_or(text.len()));
     text

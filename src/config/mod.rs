@@ -14,9 +14,9 @@ mod tests;
 
 pub use command_line::from_command_line;
 pub use event_classes::EventClasses;
-pub use file::{ConfigError, Rename};
+pub use file::{BYTE_ORDER_MARK, ConfigError, Rename, UserLine, lines};
 pub use inert::REFUSED_DIRECTIVES;
-pub use kinds::{Access, EvictionPolicy, LogLevel, NewChannels};
+pub use kinds::{Access, EvictionPolicy, LogLevel, NewChannels, describe as describe_io};
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use rewrite::rewrite;
 pub use settings::{Config, SETTINGS};

@@ -28,7 +28,7 @@ fn rewritten(main: &str, included: &str, changes: &[(&str, &str)]) -> String {
     let mut config = load(directory.path());
     set(&mut config, changes);
     let [first, second] = [(); 2].map(|()| {
-        rewrite(&config).unwrap();
+        rewrite(&config, |_| Ok(Vec::new())).unwrap();
         fs::read_to_string(&file).unwrap()
     });
     assert_eq!(first, second);
@@ -67,13 +67,13 @@ fn the_file_keeps_its_mode_and_its_link_and_survives_a_refusal() {
     fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     symlink(&file, &link).unwrap();
     let config = Config { timeout: 1, ..load(directory.path()) };
-    rewrite(&config).unwrap();
+    rewrite(&config, |_| Ok(Vec::new())).unwrap();
     assert!(link.is_symlink());
     assert_eq!(load(directory.path()), config);
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
 
     fs::write(&file, "tiemout 2").unwrap();
-    assert!(rewrite(&config).unwrap_err().contains("line 1: unknown setting"));
+    assert!(rewrite(&config, |_| Ok(Vec::new())).unwrap_err().contains("line 1: unknown setting"));
     assert_eq!(fs::read(&file).unwrap(), b"tiemout 2");
     assert_eq!(fs::read_dir(directory.path()).unwrap().count(), 2);
 }

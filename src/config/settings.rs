@@ -9,7 +9,7 @@ use super::kinds::{
     Kind, LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
-use super::{Change, Layout, Rename, Setting, Support};
+use super::{Change, Layout, Rename, Setting, Support, UserLine};
 
 pub(super) const INT_MAX: i128 = i32::MAX as i128;
 pub(super) const LONG_MAX: i128 = i64::MAX as i128;
@@ -31,6 +31,8 @@ macro_rules! settings {
             pub started_in: PathBuf,
             /// The `rename-command` directives, in order.
             pub renames: Vec<Rename>,
+            /// The `user` directives that the server was started with.
+            pub users: Vec<UserLine>,
             /// The settings that have no meaning in Ochre, where they are not at their defaults.
             pub inert: BTreeMap<&'static str, Vec<u8>>,
             $(#[doc = $doc] pub $field: $type,)*
@@ -42,6 +44,7 @@ macro_rules! settings {
                     file: None,
                     started_in: std::env::current_dir().unwrap_or_default(),
                     renames: Vec::new(),
+                    users: Vec::new(),
                     inert: BTreeMap::new(),
                     $($field: $default,)*
                 }
@@ -78,6 +81,8 @@ settings! {
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
     /// Password of the default user; empty for none.
     "requirepass" => requirepass: Vec<u8> = Vec::new(), Bytes, Live;
+    /// File that holds the users; empty for none.
+    "aclfile" => aclfile: PathBuf = PathBuf::new(), FilePath, AtStartup;
     /// Channels that a new user starts with: allchannels or resetchannels.
     "acl-pubsub-default" => acl_pubsub_default: NewChannels = NewChannels::None, OneOf, Live;
     /// Entries kept in the log of refused commands.

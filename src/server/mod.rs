@@ -51,6 +51,7 @@ pub fn serve(mut config: Config) -> io::Result<()> {
         for rename in &engine.config.renames {
             engine.table.rename(rename).map_err(io::Error::other)?;
         }
+        crate::commands::load_configured_users(&mut engine).map_err(io::Error::other)?;
         tracing::info!("Ochre {} keeps its data in memory only", env!("CARGO_PKG_VERSION"));
         tracing::info!("Ready to accept connections");
         // The loop shares the thread with nothing, so tokio need not ration its operations.

@@ -1,7 +1,12 @@
 //! ACL: defining users, and asking what they may do.
 
+mod configured;
+mod file;
+
 use rand::TryRng;
 use rand::rngs::SysRng;
+
+pub use configured::{load_configured_users, user_lines};
 
 use super::EVERY_NODE;
 use crate::base::words::until_nul;
@@ -38,6 +43,10 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
         "[count | RESET]", "Returns the latest refusals, or forgets them."),
     command!("acl|dryrun", -4, [ADMIN NOSCRIPT LOADING STALE], [], dryrun,
         "username command [arg [arg ...]]", "Says whether a user may run a command, without running it."),
+    command!("acl|load", 2, [ADMIN NOSCRIPT LOADING STALE], [], file::load,
+        "", "Replaces the users with those of the ACL file, unless it has an error."),
+    command!("acl|save", 2, [ADMIN NOSCRIPT LOADING STALE], [], file::save,
+        "", "Writes the users to the ACL file.", EVERY_NODE),
 ]};
 
 fn setuser(cx: &mut Engine, args: &mut Args) -> Result<()> {

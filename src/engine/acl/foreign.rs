@@ -20,7 +20,7 @@ const COMMANDS: &str = "\
     cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset \
     cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
     cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
-    commandlog|help commandlog|len commandlog|reset config|rewrite failover hotkeys \
+    commandlog|help commandlog|len commandlog|reset failover hotkeys \
     hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop lastsave migrate \
     module|load module|loadex module|unload pfdebug pfselftest psync replconf replicaof \
     restore-asking save script|debug script|show slaveof stralgo sync trimslots vadd vcard \

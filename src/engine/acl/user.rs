@@ -41,7 +41,7 @@ impl User {
     }
 
     /// The default user, where nothing but `requirepass` describes it.
-    pub(super) fn initial(config: &Config) -> Self {
+    pub fn initial(config: &Config) -> Self {
         let root = Selector::everything();
         let mut user = Self { is_enabled: true, root, ..Self::new(DEFAULT_USER, config) };
         user.require(&config.requirepass);

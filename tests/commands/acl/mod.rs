@@ -2,6 +2,7 @@
 
 mod enforcement;
 mod every_command;
+mod files;
 mod rules;
 
 use ochre::engine::ClientKey;
