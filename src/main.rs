@@ -1,4 +1,5 @@
 use std::error::Error;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 fn run() -> Result<(), Box<dyn Error>> {
@@ -8,6 +9,7 @@ fn run() -> Result<(), Box<dyn Error>> {
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
-    eprintln!("ochre-server: {error}");
+    // Unlike `eprintln!`, this survives a closed stream.
+    let _ = writeln!(io::stderr(), "ochre-server: {error}");
     ExitCode::FAILURE
 }

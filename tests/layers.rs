@@ -27,6 +27,7 @@ const MAY_BE_UNSAFE: &[&str] = &[
     "collections/skiplist",
     "collections/table",
     "script/bridge",
+    "server/system.rs",
     "types/entry.rs",
 ];
 

@@ -101,7 +101,7 @@ fn server(cx: &Engine, report: &mut Report) {
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", if cfg!(target_os = "linux") { "epoll" } else { "kqueue" });
     report.field("process_id", std::process::id());
-    report.field("process_supervised", "no");
+    report.field("process_supervised", cx.config.supervised.in_charge().word());
     report.field("run_id", &cx.run_id);
     report.field("tcp_port", cx.config.port);
     report.field("server_time_usec", cx.unix_micros());

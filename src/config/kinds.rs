@@ -219,6 +219,7 @@ macro_rules! choices {
         }
     };
 }
+pub(super) use choices;
 
 choices! {
     /// The least important messages that are logged.

@@ -6,6 +6,7 @@ mod file;
 mod inert;
 mod kinds;
 mod output_limits;
+mod process;
 mod rewrite;
 mod settings;
 mod spelling;
@@ -18,6 +19,7 @@ pub use file::{BYTE_ORDER_MARK, ConfigError, Rename, UserLine, lines};
 pub use inert::REFUSED_DIRECTIVES;
 pub use kinds::{Access, EvictionPolicy, LogLevel, NewChannels, describe as describe_io};
 pub use output_limits::{OutputLimit, OutputLimits};
+pub use process::{Facility, LogFormat, OomAdjustment, Supervisor, TimestampFormat};
 pub use rewrite::rewrite;
 pub use settings::{Config, SETTINGS};
 
@@ -33,6 +35,10 @@ pub const SECRET_SETTINGS: &[&str] = &[
 ];
 
 impl Config {
+    pub fn has_logfile(&self) -> bool {
+        !self.logfile.as_os_str().is_empty()
+    }
+
     /// `proto-max-bulk-len`, as far as stored lengths, which have 32 bits, can follow it.
     #[inline]
     pub fn longest_string(&self) -> usize {

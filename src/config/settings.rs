@@ -9,6 +9,9 @@ use super::kinds::{
     Kind, LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
+use super::process::{
+    Facility, LogFormat, OomAdjustment, OomScores, Processors, Supervisor, TimestampFormat,
+};
 use super::{Change, Layout, Rename, Setting, Support, UserLine};
 
 pub(super) const INT_MAX: i128 = i32::MAX as i128;
@@ -102,6 +105,30 @@ settings! {
     "loglevel" => loglevel: LogLevel = LogLevel::Notice, OneOf, Live;
     /// File to append the log to; empty for standard output.
     "logfile" => logfile: PathBuf = PathBuf::new(), FilePath, AtStartup;
+    /// Form of a log line: legacy (Redis's), logfmt or json.
+    "log-format" => log_format: LogFormat = LogFormat::Legacy, OneOf, Live;
+    /// Form of the time in a log line: legacy (Redis's), iso8601 or milliseconds.
+    "log-timestamp-format"
+        => log_timestamp_format: TimestampFormat = TimestampFormat::Legacy, OneOf, Live;
+    /// Whether to send the log to syslog as well.
+    "syslog-enabled" => syslog_enabled: bool = false, YesNo, AtStartup;
+    /// Name that syslog shows.
+    "syslog-ident" => syslog_ident: Vec<u8> = b"redis".into(), Bytes, AtStartup;
+    /// Facility for syslog: user, or local0 to local7.
+    "syslog-facility" => syslog_facility: Facility = Facility::Local0, OneOf, AtStartup;
+    /// Whether to go into the background once ready. Ignored under a supervisor.
+    "daemonize" => daemonize: bool = false, YesNo, AtStartup;
+    /// File that holds the process id while the server runs; empty for none.
+    "pidfile" => pidfile: PathBuf = PathBuf::new(), FilePath, AtStartup;
+    /// Supervisor to report to: no, systemd, upstart, or auto for whichever started the server.
+    "supervised" => supervised: Supervisor = Supervisor::No, OneOf, AtStartup;
+    /// Processors that all threads keep to, as in 0,2-3 or 0-7:2; empty for any. Linux only.
+    "server-cpulist" | "server_cpulist"
+        => server_cpulist: Vec<usize> = Vec::new(), Processors, AtStartup;
+    /// How to change the process's rank for Linux's OOM killer: no, relative (or yes) or absolute.
+    "oom-score-adj" => oom_score_adj: OomAdjustment = OomAdjustment::No, OneOf, Live;
+    /// Three scores for oom-score-adj, of which only the first, for a primary, is used.
+    "oom-score-adj-values" => oom_score_adj_values: [i32; 3] = [0, 200, 800], OomScores, Live;
     /// Working directory.
     "dir" => dir: PathBuf = std::env::current_dir().unwrap_or_default(), Directory, Protected;
 

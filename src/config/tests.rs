@@ -45,6 +45,7 @@ fn values_are_shown_in_their_plain_form() {
         ("maxmemory", "3k", "3000"),
         ("maxmemory", "99999999999999999999999", "18446744073709551615"),
         ("Hash-Max-Ziplist-Value", "1kb", "1024"),
+        ("server_cpulist", "9,0-7:3,1-2", "0,1,2,3,6,9"),
         ("loglevel", "WARNING", "warning"),
         ("protected-mode", "No", "no"),
         (
@@ -69,6 +70,10 @@ fn bad_values_are_refused_with_the_reason() {
         ("client-output-buffer-limit", "normal 1", "Wrong number of arguments"),
         ("client-output-buffer-limit", "master 1 1 1", "Invalid client class"),
         ("client-output-buffer-limit", "normal 1 1 -1", "Error in hard, soft or soft_seconds"),
+        ("server-cpulist", "0-1024", "must list processors"),
+        ("server-cpulist", "0-3:0", "must list processors"),
+        ("oom-score-adj-values", "0 1", "wrong number of arguments"),
+        ("oom-score-adj-values", "0 1 2001", "between -2000 and 2000"),
         ("dir", "Cargo.toml", "Not a directory"),
         ("save", "60 1", "keeps data in memory only"),
         ("appendonly", "yes", "keeps data in memory only"),

@@ -1,6 +1,7 @@
 //! Listeners, connections, timers and signals, all on the engine's thread.
 
 mod connection;
+mod daemon;
 mod descriptors;
 mod event_loop;
 mod input;
@@ -8,16 +9,20 @@ mod listener;
 mod logging;
 mod network;
 mod ready;
+mod system;
+mod tuning;
 
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::base::clock::Clock;
 use crate::config::Config;
 use crate::engine::{Engine, Family};
+use daemon::Daemon;
 
 /// Every command that the server knows.
 pub fn families() -> Vec<&'static Family> {
@@ -33,9 +38,42 @@ pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
 }
 
 /// Serves until SHUTDOWN, SIGTERM or SIGINT. An error is one plain line about why it cannot.
-pub fn serve(mut config: Config) -> io::Result<()> {
+pub fn serve(config: Config) -> io::Result<()> {
     enter_directory(&config)?;
-    let log_level = logging::start(&config)?;
+    for signal in [SIGHUP, SIGXFSZ] {
+        // Neither a closed terminal nor a file at its size limit is a reason to lose the data.
+        signal_hook::flag::register(signal, Arc::default())?;
+    }
+    let daemon = Rc::new(Daemon::start(&config)?);
+    let pinned = tuning::pin(&config);
+    logging::start(&config)?;
+    tracing::info!("Ochre {} is starting", env!("CARGO_PKG_VERSION"));
+    // As in Redis, a machine that cannot be tuned as asked still runs the server.
+    if let Err(error) = pinned {
+        tracing::warn!("Cannot keep to server-cpulist: {error}");
+    }
+    if let Err(refusal) = tuning::adjust_oom_score(&config) {
+        tracing::warn!("{}", refusal.reason);
+    }
+    if !config.inert.is_empty() {
+        let names = Vec::from_iter(config.inert.keys().copied()).join(", ");
+        tracing::info!("These settings have no effect in Ochre: {names}");
+    }
+    // Otherwise the log is on the same screen as the error.
+    let logs_errors = config.has_logfile() || config.daemonize;
+    let outcome = run(config, daemon.clone());
+    if let Err(error) = &outcome {
+        daemon.failed(error);
+        if logs_errors {
+            tracing::warn!("{error}");
+        }
+    }
+    drop(daemon);
+    logging::flush();
+    outcome
+}
+
+fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {
         // A flag, unlike a tokio signal, can be seen from inside a long script.
@@ -46,16 +84,18 @@ pub fn serve(mut config: Config) -> io::Result<()> {
         .enable_all()
         .build_local(Default::default())?;
     let serving = runtime.spawn_local(async move {
-        let network = network::Network::listen(&config, stop, log_level)?;
+        let network = network::Network::listen(&config, stop)?;
+        daemon.loading(&config);
         let mut engine = engine(config, Clock::system(), rand::random());
         for rename in &engine.config.renames {
             engine.table.rename(rename).map_err(io::Error::other)?;
         }
         crate::commands::load_configured_users(&mut engine).map_err(io::Error::other)?;
         tracing::info!("Ochre {} keeps its data in memory only", env!("CARGO_PKG_VERSION"));
-        tracing::info!("Ready to accept connections");
+        daemon.ready()?;
         // The loop shares the thread with nothing, so tokio need not ration its operations.
         tokio::task::unconstrained(event_loop::run(engine, network)).await;
+        daemon.stopping();
         tracing::info!("Ochre has stopped");
         Ok(())
     });

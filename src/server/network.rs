@@ -13,7 +13,6 @@ use tokio::net::{TcpListener, TcpStream};
 use super::connection::{self, Connection, Next};
 use super::input::SpareBuffers;
 use super::listener;
-use super::logging::LevelHandle;
 use super::ready::Ready;
 use crate::config::Config;
 use crate::engine::{ClientKey, Endpoints, Engine, Host, Refusal};
@@ -26,7 +25,6 @@ pub struct Network {
     listeners: Vec<TcpListener>,
     ready: Ready,
     stop: Arc<AtomicBool>,
-    log_level: LevelHandle,
     state: RefCell<State>,
 }
 
@@ -59,13 +57,9 @@ impl State {
 }
 
 impl Network {
-    pub fn listen(
-        config: &Config,
-        stop: Arc<AtomicBool>,
-        log_level: LevelHandle,
-    ) -> io::Result<Self> {
+    pub fn listen(config: &Config, stop: Arc<AtomicBool>) -> io::Result<Self> {
         let listeners = listener::listen(config)?;
-        Ok(Self { listeners, ready: Ready::default(), stop, log_level, state: RefCell::default() })
+        Ok(Self { listeners, ready: Ready::default(), stop, state: RefCell::default() })
     }
 
     /// Serves each connection that is ready, once. `keys` is scratch space.
@@ -220,11 +214,14 @@ impl Host for Network {
         if named.contains(&"maxclients") {
             super::descriptors::allow(engine.config.maxclients)?;
         }
+        if named.is_empty() || named.iter().any(|name| name.starts_with("oom-score-adj")) {
+            super::tuning::adjust_oom_score(&engine.config)?;
+        }
         Ok(())
     }
 
     fn apply_config(&self, config: &Config) {
-        self.log_level.set(config.loglevel);
+        super::logging::configure(config);
         if let Err(error) = super::enter_directory(config) {
             tracing::warn!("{error}");
         }

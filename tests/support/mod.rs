@@ -7,5 +7,5 @@ mod server;
 mod value;
 
 pub use client::{Client, Protocol, Reply, encode_request};
-pub use server::{Product, Server};
+pub use server::{Product, Server, free_port};
 pub use value::Value;

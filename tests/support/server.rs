@@ -171,7 +171,7 @@ impl Drop for Server {
 }
 
 /// Never returns a port twice, so that parallel tests cannot reach each other's servers.
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     static HANDED_OUT: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
     loop {
         let probe =

@@ -1,0 +1,81 @@
+//! The log. Events become records here, and a thread of its own writes them, so that a full disk
+//! or a pipe that nobody reads cannot hold the server up.
+
+mod line;
+mod output;
+mod queue;
+
+use std::fmt::{self, Write};
+use std::sync::LazyLock;
+use std::{io, panic, thread};
+
+use parking_lot::Mutex;
+use tracing::field::Field;
+use tracing::subscriber::Interest;
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::prelude::*;
+
+use crate::config::{Config, LogLevel};
+use line::{Record, Style};
+use output::Output;
+use queue::Queue;
+
+static QUEUE: LazyLock<Queue> = LazyLock::new(Queue::default);
+static SETTINGS: Mutex<(LogLevel, Style)> = Mutex::new((LogLevel::Notice, Style::DEFAULT));
+
+pub fn start(config: &Config) -> io::Result<()> {
+    configure(config);
+    let mut output = Output::open(config)?;
+    thread::Builder::new().name("log".into()).spawn(move || {
+        loop {
+            QUEUE.hand_over(|records, dropped| output.write(records, dropped));
+        }
+    })?;
+    tracing_subscriber::registry().with(ToQueue).init();
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        tracing::error!("Ochre has a bug: {panic}");
+        flush();
+        print(panic);
+    }));
+    Ok(())
+}
+
+/// Takes in the settings that can change while the server runs.
+pub fn configure(config: &Config) {
+    *SETTINGS.lock() = (config.loglevel, Style::of(config));
+}
+
+/// Gives the last lines a moment to be written.
+pub fn flush() {
+    QUEUE.flush();
+}
+
+fn level_of(metadata: &Metadata) -> LogLevel {
+    match *metadata.level() {
+        Level::TRACE => LogLevel::Debug,
+        Level::DEBUG => LogLevel::Verbose,
+        Level::INFO => LogLevel::Notice,
+        _ => LogLevel::Warning,
+    }
+}
+
+struct ToQueue;
+
+impl<S: Subscriber> Layer<S> for ToQueue {
+    fn register_callsite(&self, _: &'static Metadata) -> Interest {
+        Interest::sometimes()
+    }
+
+    fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
+        level_of(metadata) as u8 >= SETTINGS.lock().0 as u8
+    }
+
+    fn on_event(&self, event: &Event, _: Context<S>) {
+        let mut message = String::new();
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| _ = write!(message, "{value:?}"));
+        let style = SETTINGS.lock().1;
+        QUEUE.push(Record::new(level_of(event.metadata()), style, message));
+    }
+}

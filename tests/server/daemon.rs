@@ -1,0 +1,194 @@
+//! Starting and stopping under an init script or a supervisor.
+
+use std::net::TcpListener;
+use std::os::unix::net::UnixDatagram;
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use tempfile::TempDir;
+
+use crate::support::{Client, Product, Server, Value, free_port};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < PATIENCE, "waited in vain until {what}");
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+pub fn signal(name: &str, pid: impl ToString) {
+    assert!(Command::new("kill").args([name, &pid.to_string()]).status().unwrap().success());
+}
+
+/// A folder and a port for servers that a test starts in a way of its own. The one whose id is in
+/// the pid file is killed at the end.
+pub struct Site {
+    directory: TempDir,
+    port: u16,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        Self { directory: TempDir::new().unwrap(), port: free_port() }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn command(&self, flags: &[&str]) -> Command {
+        let mut command = Command::new(Product::Ochre.program("server"));
+        command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string()]);
+        command.args(["--save", "", "--pidfile", "pid", "--dir"]).arg(self.directory.path());
+        command.args(flags).env_remove("NOTIFY_SOCKET").env_remove("UPSTART_JOB");
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    }
+
+    /// Returns only when no process holds the output open, as a shell's `$(...)` does.
+    fn daemonize(&self, flags: &[&str]) -> Output {
+        self.command(flags).args(["--daemonize", "yes"]).stdout(Stdio::piped()).output().unwrap()
+    }
+
+    pub fn spawn(&self, command: &mut Command) -> (Child, Client) {
+        let child = command.spawn().unwrap();
+        eventually("it has a pid file", || self.path("pid").exists());
+        (child, Client::connect(self.port).unwrap())
+    }
+}
+
+impl Drop for Site {
+    fn drop(&mut self) {
+        if let Ok(pid) = fs::read_to_string(self.path("pid")) {
+            let _ = Command::new("kill").args(["-KILL", pid.trim()]).status();
+        }
+    }
+}
+
+fn only_line(output: Output) -> String {
+    let error = String::from_utf8(output.stderr).unwrap();
+    assert_eq!((output.status.code(), error.lines().count()), (Some(1), 1), "{error}");
+    error
+}
+
+#[test]
+fn a_daemon_is_ready_when_its_parent_exits_and_outlives_a_hangup() {
+    let site = Site::new();
+    let output = site.daemonize(&["--logfile", "log", "--hz", "50"]);
+    assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
+    let mut client = Client::connect(site.port).unwrap();
+    let pid = client.info("process_id").unwrap();
+    assert_eq!(fs::read_to_string(site.path("pid")).unwrap(), format!("{pid}\n"));
+
+    assert!(only_line(site.daemonize(&[])).contains("Address already in use"));
+    assert_eq!(fs::read_to_string(site.path("pid")).unwrap(), format!("{pid}\n"));
+
+    signal("-HUP", &pid);
+    assert_eq!(client.run("PING"), Value::simple("PONG"));
+    signal("-TERM", &pid);
+    eventually("the pid file is gone", || !site.path("pid").exists());
+    let log = fs::read_to_string(site.path("log")).unwrap();
+    assert!(log.contains(" * These settings have no effect in Ochre: hz\n"), "{log}");
+}
+
+#[test]
+fn a_daemon_that_cannot_start_says_why_in_one_line() {
+    let (site, taken) = (Site::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let port = taken.local_addr().unwrap().port().to_string();
+    let cases: [(&[&str], &str); 4] = [
+        (&["--port", &port, "--logfile", "log"], "Address already in use"),
+        (&["--logfile", "absent/log"], "cannot open logfile"),
+        (&["--dir", "absent"], "No such file or directory"),
+        (&["--rename-command", "FLUSHAL", ""], "command line: rename-command: no command has"),
+    ];
+    for (flags, cause) in cases {
+        let line = only_line(site.daemonize(flags));
+        assert!(line.starts_with("ochre-server: ") && line.contains(cause), "{line}");
+        assert!(!site.path("pid").exists());
+    }
+    assert!(fs::read_to_string(site.path("log")).unwrap().contains("Address already in use"));
+}
+
+#[test]
+fn a_pid_file_that_cannot_be_written_is_only_a_warning() {
+    assert!(Server::ochre(&["--pidfile", "absent/pid"]).log().contains("# Cannot write pidfile"));
+}
+
+fn check_notifications(site: &Site, socket: UnixDatagram, address: &str, mode: &str) {
+    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    let next = || {
+        let mut message = [0; 256];
+        let len = socket.recv(&mut message).unwrap();
+        String::from_utf8(message[..len].into()).unwrap()
+    };
+    let mut command = site.command(&["--supervised", mode, "--daemonize", "yes"]);
+    let (mut child, mut client) = site.spawn(command.env("NOTIFY_SOCKET", address));
+    assert_eq!(next(), "STATUS=Loading data");
+    assert_eq!(next(), "STATUS=Ready to accept connections\nREADY=1");
+    assert_eq!(client.info("process_id"), Some(child.id().to_string()));
+    assert_eq!(client.info("process_supervised").as_deref(), Some("systemd"));
+    signal("-TERM", child.id());
+    assert_eq!(next(), "STATUS=Stopping\nSTOPPING=1");
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn systemd_hears_of_each_stage_from_the_process_that_it_started() {
+    let site = Site::new();
+    let path = site.path("notify").display().to_string();
+    check_notifications(&site, UnixDatagram::bind(&path).unwrap(), &path, "systemd");
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::linux::net::SocketAddrExt;
+        let address = std::os::unix::net::SocketAddr::from_abstract_name(&path).unwrap();
+        let socket = UnixDatagram::bind_addr(&address).unwrap();
+        check_notifications(&site, socket, &format!("@{path}"), "auto");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_kernel_is_told_the_processors_and_the_oom_score() {
+    let processors = |task: PathBuf| {
+        let status = fs::read_to_string(task.join("status")).unwrap();
+        status.split_once("Cpus_allowed_list:\t").unwrap().1.lines().next().unwrap().to_owned()
+    };
+    let allowed = processors("/proc/self".into());
+    let last = allowed.rsplit([',', '-']).next().unwrap();
+    let server = Server::ochre(&["--server-cpulist", last]);
+    let (process, mut client) = (PathBuf::from(format!("/proc/{}", server.pid())), server.client());
+    for task in fs::read_dir(process.join("task")).unwrap() {
+        assert_eq!(processors(task.unwrap().path()), last);
+    }
+
+    let score = || -> i32 {
+        fs::read_to_string(process.join("oom_score_adj")).unwrap().trim().parse().unwrap()
+    };
+    let inherited = score();
+    for (mode, values, expected) in [
+        ("relative", "7 0 0", (inherited + 7).min(1000)),
+        ("absolute", "2000 0 0", 1000),
+        ("no", "5 0 0", inherited),
+    ] {
+        let reply =
+            client.call(&["CONFIG", "SET", "oom-score-adj", mode, "oom-score-adj-values", values]);
+        assert_eq!((reply, score()), (Value::simple("OK"), expected));
+    }
+}
+
+#[test]
+fn version_and_help_print_and_exit() {
+    let print = |flag| {
+        let output = Command::new(Product::Ochre.program("server")).arg(flag).output().unwrap();
+        assert!(output.status.success());
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(print("-v"), format!("ochre-server {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(print("-v"), print("--version"));
+    assert!(print("--help").contains("--daemonize"));
+}
