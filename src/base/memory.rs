@@ -11,10 +11,35 @@ use mimalloc::MiMalloc as Backing;
 use std::alloc::System as Backing;
 
 /// Bytes in use by the process, with the stored data of the calling thread.
+#[inline]
 pub fn used() -> usize {
     let threads = THREADS.load(Relaxed).min(TALLIES.len());
     let general: isize = TALLIES[..threads].iter().map(|tally| tally.0.load(Relaxed)).sum();
     general.max(0).unsigned_abs() + super::slab::used()
+}
+
+static UNCOUNTED: AtomicUsize = AtomicUsize::new(0);
+
+/// Bytes that `maxmemory` leaves out for as long as this lives: a buffer on its way to a file.
+#[derive(Default)]
+pub struct Uncounted(usize);
+
+impl Uncounted {
+    pub fn set(&mut self, bytes: usize) {
+        UNCOUNTED.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.0, bytes)), Relaxed);
+    }
+}
+
+impl Drop for Uncounted {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// The bytes of every [`Uncounted`].
+#[inline]
+pub fn uncounted() -> usize {
+    UNCOUNTED.load(Relaxed)
 }
 
 /// Gives the empty pages of both allocators back to the system.

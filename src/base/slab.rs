@@ -85,6 +85,7 @@ pub unsafe fn free(block: NonNull<u8>, size: usize) {
 }
 
 /// Bytes in this thread's paged blocks.
+#[inline]
 pub fn used() -> usize {
     with_slab(|slab| slab.used)
 }

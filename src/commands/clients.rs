@@ -322,7 +322,7 @@ fn reply(cx: &mut Engine, args: &mut Args) -> Result<()> {
 fn switch(cx: &mut Engine, args: &mut Args, mode: Mode) -> Result<()> {
     let is_on = args.choice(&[("on", true), ("off", false)]).ok_or(Error::Syntax)?;
     cx.client_mut().mode.set(mode, is_on);
-    cx.db.stamps_keys = !cx.client().mode.contains(Mode::NO_TOUCH);
+    cx.db.set_stamping(!cx.client().mode.contains(Mode::NO_TOUCH));
     cx.reply.ok();
     Ok(())
 }

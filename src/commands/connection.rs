@@ -123,7 +123,7 @@ fn reset(cx: &mut Engine, _: &mut Args) -> Result<()> {
     let client = cx.client_mut();
     client.name.clear();
     client.mode -= Mode::NO_TOUCH | Mode::NO_EVICT | Mode::QUIET;
-    cx.db.stamps_keys = true;
+    cx.db.set_stamping(true);
     cx.db.select(0);
     cx.discard_transaction();
     cx.stop_listening(cx.client_key());

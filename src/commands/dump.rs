@@ -84,6 +84,9 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     if let Some(seconds) = options.idle_seconds {
         cx.db.set_idle_seconds(key, seconds);
     }
+    if let Some(count) = options.frequency {
+        cx.db.set_frequency(key, count);
+    }
     if let Some(deadline) = deadline.filter(|_| !options.is_absolute && cx.effects.is_enabled()) {
         let (words, mut digits) = (args.words(), itoa::Buffer::new());
         let deadline = digits.format(deadline).as_bytes();

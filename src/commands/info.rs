@@ -166,6 +166,7 @@ fn memory(cx: &Engine, report: &mut Report) {
     report.field("number_of_libraries", scripts.libraries);
     report.size("maxmemory", cx.config.maxmemory);
     report.field("maxmemory_policy", cx.config.maxmemory_policy.word());
+    report.field("mem_not_counted_for_evict", cx.uncounted_memory());
     report.field("mem_clients_normal", clients);
     report.field("mem_allocator", "mimalloc");
     report.field("lazyfree_pending_objects", cx.db.garbage_len());
@@ -197,7 +198,7 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("rejected_connections", stats.rejected_connections);
     report.field("expired_subkeys", cx.db.stats.expired_fields);
     report.field("expired_keys", cx.db.stats.expired_keys);
-    report.field("evicted_keys", 0);
+    report.field("evicted_keys", cx.db.stats.evicted_keys);
     report.field("evicted_scripts", cx.stats.evicted_scripts);
     report.field("keyspace_hits", cx.db.stats.hits.get());
     report.field("keyspace_misses", cx.db.stats.misses.get());

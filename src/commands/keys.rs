@@ -71,9 +71,9 @@ fn exists(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn touch(cx: &mut Engine, args: &mut Args) -> Result<()> {
     // TOUCH does its job even for a client that otherwise leaves keys untouched.
-    let stamps_keys = std::mem::replace(&mut cx.db.stamps_keys, true);
+    let stamps_keys = cx.db.set_stamping(true);
     let result = count_keys(cx, args, |cx, key| cx.db.read_any(key).is_some());
-    cx.db.stamps_keys = stamps_keys;
+    cx.db.set_stamping(stamps_keys);
     result
 }
 

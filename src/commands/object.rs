@@ -14,16 +14,16 @@ pub static FAMILY: Family = Family { group: "generic", categories: Categories::e
         "", "Lists these subcommands."),
     command!("object|encoding", 3, [READONLY @KEYSPACE], [key(2, "RO")], encoding,
         "key", "Names the value's form, in the words that Redis has for the like form.", "nondeterministic_output"),
-    command!("object|idletime", 3, [READONLY @KEYSPACE], [key(2, "RO")], |cx, args| figure(cx, args, |cx, stored| Ok(cx.db.idle_seconds(stored))),
+    command!("object|idletime", 3, [READONLY @KEYSPACE], [key(2, "RO")], |cx, args| figure(cx, args, idle_seconds),
         "key", "Returns the seconds since the key was last used.", "nondeterministic_output"),
     command!("object|refcount", 3, [READONLY @KEYSPACE], [key(2, "RO")], |cx, args| figure(cx, args, |_, _| Ok(1)),
         "key", "Returns 1, as no two keys share a value.", "nondeterministic_output"),
-    command!("object|freq", 3, [READONLY @KEYSPACE], [key(2, "RO")], |cx, args| figure(cx, args, |_, _| Err(Error::new(NO_LFU))),
-        "key", "Fails, as use is counted only under an LFU eviction policy.", "nondeterministic_output"),
+    command!("object|freq", 3, [READONLY @KEYSPACE], [key(2, "RO")], |cx, args| figure(cx, args, frequency),
+        "key", "Returns the key's logarithmic count of uses, under an LFU eviction policy.", "nondeterministic_output"),
 ]};
 
-const NO_LFU: &str = "An LFU maxmemory policy is not selected, access frequency not tracked. Please \
-    note that when switching between policies at runtime LRU and LFU data will take some time to adjust.";
+const AFTER_A_SWITCH: &str = "Please note that when switching between policies at runtime LRU and \
+    LFU data will take some time to adjust.";
 
 /// The longest string that Redis calls embedded.
 const LONGEST_EMBEDDED: usize = 44;
@@ -55,4 +55,20 @@ fn figure(
         None => cx.reply.null(),
     }
     Ok(())
+}
+
+fn idle_seconds(cx: &Engine, stored: &Stored) -> Result<u32> {
+    if cx.db.counts_uses() {
+        let cause = "An LFU maxmemory policy is selected, idle time not tracked.";
+        return Err(Error::new(format!("{cause} {AFTER_A_SWITCH}")));
+    }
+    Ok(cx.db.idle_seconds(stored))
+}
+
+fn frequency(cx: &Engine, stored: &Stored) -> Result<u32> {
+    if !cx.db.counts_uses() {
+        let cause = "An LFU maxmemory policy is not selected, access frequency not tracked.";
+        return Err(Error::new(format!("{cause} {AFTER_A_SWITCH}")));
+    }
+    Ok(cx.db.frequency(stored).into())
 }

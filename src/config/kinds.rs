@@ -247,23 +247,15 @@ impl Access {
 
 choices! {
     /// What happens when memory use reaches `maxmemory`.
-    EvictionPolicy { NoEviction = "noeviction" }
+    EvictionPolicy {
+        VolatileLru = "volatile-lru", VolatileLfu = "volatile-lfu",
+        VolatileRandom = "volatile-random", VolatileTtl = "volatile-ttl",
+        VolatileLrm = "volatile-lrm", AllKeysLru = "allkeys-lru", AllKeysLfu = "allkeys-lfu",
+        AllKeysRandom = "allkeys-random", AllKeysLrm = "allkeys-lrm", NoEviction = "noeviction"
+    }
 }
 
 const NO_PERSISTENCE: &str = "this version of Ochre keeps data in memory only";
-
-pub(super) struct Eviction;
-
-impl Kind<EvictionPolicy> for Eviction {
-    fn parse(&self, text: &[u8], current: &EvictionPolicy) -> Result<EvictionPolicy, String> {
-        let explain = |cause| format!("{cause} (this version of Ochre does not evict keys)");
-        OneOf.parse(text, current).map_err(explain)
-    }
-
-    fn print(&self, value: &EvictionPolicy) -> Vec<u8> {
-        OneOf.print(value)
-    }
-}
 
 /// Refuses any schedule, so that nobody believes their data is being saved.
 pub(super) struct SavePoints;

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod event_classes;
+mod eviction;
 mod file;
 mod inert;
 mod kinds;
@@ -15,6 +16,7 @@ mod tests;
 
 pub use command_line::from_command_line;
 pub use event_classes::EventClasses;
+pub use eviction::Ranking;
 pub use file::{BYTE_ORDER_MARK, ConfigError, Rename, UserLine, lines};
 pub use inert::REFUSED_DIRECTIVES;
 pub use kinds::{Access, EvictionPolicy, LogLevel, NewChannels, describe as describe_io};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
-    Access, Addresses, AppendOnly, Bytes, Directory, Eviction, EvictionPolicy, FilePath, Integer,
-    Kind, LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
+    Access, Addresses, AppendOnly, Bytes, Directory, EvictionPolicy, FilePath, Integer, Kind,
+    LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
 use super::process::{
@@ -141,11 +141,19 @@ settings! {
     /// Most unsent output for one client: class, hard limit, soft limit, soft seconds.
     "client-output-buffer-limit"
         => client_output_buffer_limit: OutputLimits = OutputLimits::default(), LimitsByClass, Live;
-    /// Memory in use above which commands that need more are refused; 0 for no limit.
+    /// Memory in use above which keys are evicted or writes refused; 0 for no limit.
     "maxmemory" => maxmemory: usize = 0, Memory(0, u64::MAX as i128), Live;
-    /// What happens at maxmemory; only noeviction is available.
+    /// Which keys are evicted at maxmemory, if any.
     "maxmemory-policy"
-        => maxmemory_policy: EvictionPolicy = EvictionPolicy::NoEviction, Eviction, Live;
+        => maxmemory_policy: EvictionPolicy = EvictionPolicy::NoEviction, OneOf, Live;
+    /// Keys compared for each one that is evicted.
+    "maxmemory-samples" => maxmemory_samples: usize = 5, Integer(1, 64), Live;
+    /// How long eviction may keep clients waiting, from 0 to 100 for as long as it takes.
+    "maxmemory-eviction-tenacity" => maxmemory_eviction_tenacity: i32 = 10, Integer(0, 100), Live;
+    /// How much harder each step of a key's LFU counter is to reach than the last.
+    "lfu-log-factor" => lfu_log_factor: u64 = 10, Integer(0, INT_MAX), Live;
+    /// Minutes without use for which a key's LFU counter falls by one; 0 for never.
+    "lfu-decay-time" => lfu_decay_time: i64 = 1, Integer(0, INT_MAX), Live;
 
     /// Milliseconds a script may run before other clients are told BUSY.
     "busy-reply-threshold" | "lua-time-limit"

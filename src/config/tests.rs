@@ -77,7 +77,7 @@ fn bad_values_are_refused_with_the_reason() {
         ("dir", "Cargo.toml", "Not a directory"),
         ("save", "60 1", "keeps data in memory only"),
         ("appendonly", "yes", "keeps data in memory only"),
-        ("maxmemory-policy", "allkeys-lru", "does not evict keys"),
+        ("maxmemory-policy", "lru", "allkeys-random, allkeys-lrm, noeviction"),
     ] {
         let error = set_then_get(name, value).unwrap_err();
         assert!(error.contains(reason), "{name}: {error}");

@@ -36,6 +36,9 @@ impl Engine {
             return Err(Error::new("Command not allowed inside a transaction"));
         }
         self.authorize(id, words, Context::Request)?;
+        if self.budget.is_near_limit {
+            self.make_room();
+        }
         let needs_memory = flags.contains(Flags::DENYOOM)
             || flags.contains(Flags::RUNS_QUEUE) && self.client().queue_needs_memory();
         if needs_memory && self.is_out_of_memory() {

@@ -90,6 +90,7 @@ impl Engine {
             self.db.databases()[database].prefetch_entries(&mut batch.keys);
             meanwhile(self);
             self.prefetch_members(database, &batch);
+            self.watch_memory(input.len() - consumed);
             self.read_clock();
             match self.as_client(key, |engine| match unusual {
                 None => engine.run_requests(&batch),

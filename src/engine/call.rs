@@ -3,7 +3,6 @@
 use std::mem;
 
 use super::{Args, CommandId, Engine, Flags, Mode};
-use crate::base::memory;
 use crate::keyspace::{Change, Event, Journal, Key};
 use crate::resp::{Error, Reply};
 
@@ -33,17 +32,6 @@ impl Engine {
         }
         self.time_command(id, words, len + self.reply.since(start).len());
         self.finish_unit();
-    }
-
-    /// Whether memory is over `maxmemory`, even once garbage has been freed.
-    #[inline]
-    pub fn is_out_of_memory(&mut self) -> bool {
-        while self.config.maxmemory > 0 && memory::used() > self.config.maxmemory {
-            if !self.db.free_some() {
-                return true;
-            }
-        }
-        false
     }
 
     #[cold]
@@ -202,7 +190,7 @@ impl Engine {
             |engine| &engine.db.journal,
             |engine, change| match change {
                 Change::Key { database, key, event } => {
-                    if event == Event::EXPIRED {
+                    if event == Event::EXPIRED || event == Event::EVICTED {
                         engine.effects.append(database, &[b"DEL", key]);
                     } else if event == Event::FIELDS_EXPIRED {
                         let fields = engine.db.journal.take_expired_fields();

@@ -294,9 +294,9 @@ impl Engine {
             Reply { buffer: mem::take(&mut client.reply.buffer), protocol: client.reply.protocol };
         let sent = mem::take(&mut client.sent);
         let outer_reply = mem::replace(&mut self.reply, own);
-        let outer = (mem::replace(&mut self.current, key), self.db.selected(), self.db.stamps_keys);
+        let outer = (mem::replace(&mut self.current, key), self.db.selected());
         self.db.select(client.database);
-        self.db.stamps_keys = !client.mode.contains(Mode::NO_TOUCH);
+        let was_stamping = self.db.set_stamping(!client.mode.contains(Mode::NO_TOUCH));
 
         let result = action(self);
 
@@ -306,7 +306,8 @@ impl Engine {
             client.reply.raw(&later.buffer);
         }
         (client.sent, client.database) = (sent, self.db.selected());
-        (self.current, self.db.stamps_keys) = (outer.0, outer.2);
+        self.current = outer.0;
+        self.db.set_stamping(was_stamping);
         self.db.select(outer.1);
         self.clients.wake(key);
         result

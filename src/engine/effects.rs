@@ -32,6 +32,12 @@ impl EffectLog {
         self.is_enabled
     }
 
+    /// The memory that its buffer takes.
+    #[inline]
+    pub fn footprint(&self) -> usize {
+        self.log.buffer.capacity()
+    }
+
     /// The bytes of whole units logged since the start.
     #[inline]
     pub fn offset(&self) -> u64 {

@@ -13,6 +13,7 @@ mod effects;
 mod endpoints;
 mod help;
 mod key_spec;
+mod memory;
 mod monitor;
 mod notifications;
 mod pause;
@@ -105,8 +106,9 @@ pub struct Engine {
     current: ClientKey,
     /// How many commands are running inside one another, beyond the client's own.
     nesting: u32,
-    /// A pause, a monitor or `maxmemory` takes every command off the shortest path.
+    /// A pause, a monitor or a shortage of memory takes every command off the shortest path.
     is_supervised: bool,
+    budget: memory::Budget,
     blocking: blocking::Blocking,
     spare_queue: Option<Box<transaction::Queue>>,
     watches: watch::Watches,
@@ -142,6 +144,7 @@ impl Engine {
             current: ClientKey::NONE,
             nesting: 0,
             is_supervised: false,
+            budget: memory::Budget::default(),
             blocking: blocking::Blocking::default(),
             spare_queue: None,
             watches: Default::default(),
@@ -164,6 +167,7 @@ impl Engine {
         self.db.limits = Limits::from(&self.config);
         self.stopwatch.configure(&self.config);
         self.apply_requirepass();
+        self.configure_memory();
         self.update_observers();
         if let Some(host) = &self.host {
             host.apply_config(&self.config);
@@ -183,6 +187,6 @@ impl Engine {
         let is_paused = self.pause.terms.is_some();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.
         self.db.keeps_expired = is_paused || self.busy.is_some();
-        self.is_supervised = is_paused || !self.monitors.is_empty() || self.config.maxmemory > 0;
+        self.is_supervised = is_paused || !self.monitors.is_empty() || self.budget.is_near_limit;
     }
 }

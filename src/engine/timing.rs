@@ -126,6 +126,12 @@ impl Engine {
         let share = (elapsed / (quick + 1)).min(QUICK_NANOS);
         self.charge_untimed(share);
         self.charge(id, words, elapsed - share * quick);
+        self.watch_memory(0);
+    }
+
+    /// Charges no command for the time from `started` until now.
+    pub(super) fn leave_untimed(&mut self, started: u64) {
+        self.stopwatch.run.started += self.steady_nanos() - started;
     }
 
     pub(super) fn time_nested(&mut self, id: CommandId, words: &[&[u8]], started: u64) {

@@ -152,8 +152,8 @@ impl Engine {
 
     pub(super) fn invalidate_key(&mut self, key: &[u8], event: Event) {
         let tracking = &mut self.tracking;
-        let is_expiry = event == Event::EXPIRED || event == Event::FIELDS_EXPIRED;
-        let author = if is_expiry { ClientKey::NONE } else { self.current };
+        let is_unasked = [Event::EXPIRED, Event::FIELDS_EXPIRED, Event::EVICTED].contains(&event);
+        let author = if is_unasked { ClientKey::NONE } else { self.current };
         for prefix in tracking.prefixes.names().filter(|prefix| key.starts_with(prefix)) {
             let keys = tracking.broadcasts.entry(prefix.clone()).or_default();
             let sole_author = keys.entry(key.into()).or_insert(author);

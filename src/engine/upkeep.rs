@@ -43,6 +43,7 @@ impl Engine {
             self.upkeep.last_client_check = now;
             self.check_clients();
         }
+        let is_evicting = self.evict_slice();
         // The longer the turns, the longer the slices, so that load cannot starve them.
         let start = self.started_nanos();
         let slice = ((start - self.upkeep.last_slice_end) / 3)
@@ -54,7 +55,7 @@ impl Engine {
                 return true;
             }
         }
-        false
+        is_evicting
     }
 
     /// Turns the sweep on or off. Without it, an expired key stays until a command meets it.
@@ -71,6 +72,7 @@ impl Engine {
         }
         self.db.free_some()
             || self.db.tidy_snapshot()
+            || self.db.age_some()
             || self.upkeep.is_sweeping
             || slab::release_page()
     }

@@ -1,7 +1,7 @@
 //! One numbered database: its entries, and what is known of their deadlines.
 
 use super::Key;
-use super::deadlines::DeadlineIndex;
+use super::deadlines::{DeadlineIndex, noted};
 use super::snapshot::{Snapshot, Walk};
 use crate::base::clock::Millis;
 use crate::collections::table::Table;
@@ -16,6 +16,8 @@ pub struct Database {
     pub(super) entries: Table<Entry>,
     pub(super) deadlines: DeadlineIndex,
     pub(super) walk: Option<Walk>,
+    /// How far eviction has come in hash order.
+    pub(super) hand: u64,
     expiring: usize,
     deadline_sum: i128,
     timed_hashes: usize,
@@ -70,7 +72,7 @@ impl Database {
             self.deadline_sum += i128::from(new);
             // The sweep is already due by the old deadline, and will then see the new one.
             if old.is_none_or(|old| new < old) {
-                self.deadlines.note(self.entries.position(key), new, self.entries.len());
+                self.deadlines.note(self.entries.position(key), noted(new), self.entries.len());
             }
         }
     }

@@ -14,6 +14,12 @@ const GROUP_WIDTH: u64 = POSITIONS / GROUPS as u64;
 const MOST_KEYS_IN_ZONE: usize = 64;
 const NEVER: Millis = Millis::MAX;
 
+/// What the index keeps for a key's deadline, so that even the latest marks its zone.
+#[inline]
+pub fn noted(deadline: Millis) -> Millis {
+    deadline.min(NEVER - 1)
+}
+
 #[derive(Clone)]
 struct Group {
     earliest: Millis,
@@ -55,6 +61,26 @@ impl DeadlineIndex {
         let zone = group.zone(position);
         group.zones[zone] = group.zones[zone].min(deadline);
         group.earliest = group.earliest.min(deadline);
+    }
+
+    /// The first zone from `position` on that may hold a deadline. It is forgotten as by `take_due`.
+    pub fn take_noted(&mut self, mut position: u64, keys: usize) -> Option<Range<u64>> {
+        while let Some(group) = self.groups.get_mut((position / GROUP_WIDTH) as usize) {
+            let start = position - position % GROUP_WIDTH;
+            // While the sweep is within a group, the group's time covers only a part of it.
+            if group.earliest != NEVER || (start..start + GROUP_WIDTH).contains(&self.cursor) {
+                group.fit(keys);
+                let (first, width) = (group.zone(position), GROUP_WIDTH / group.zones.len() as u64);
+                if let Some(zone) = (first..group.zones.len()).find(|&at| group.zones[at] != NEVER)
+                {
+                    group.zones[zone] = NEVER;
+                    return Some(start + zone as u64 * width..start + (zone as u64 + 1) * width);
+                }
+                group.earliest = group.zones.iter().copied().fold(NEVER, Millis::min);
+            }
+            position = start + GROUP_WIDTH;
+        }
+        None
     }
 
     /// The next zone that is due, or `None` at the end of a pass. The zone is forgotten: the caller

@@ -1,5 +1,6 @@
 //! Deleting keys whose deadline has passed, whether a command met them or the sweep did.
 
+use super::deadlines::noted;
 use super::{Event, Key, Keyspace};
 use crate::base::clock::Millis;
 use crate::types::Stored;
@@ -37,11 +38,17 @@ impl Keyspace {
     }
 
     pub(super) fn expire(&mut self, key: Key) {
-        if let Some(entry) = self.databases[self.selected].remove(key, &mut self.snapshot) {
-            self.garbage.discard_entry(entry);
-            self.stats.expired_keys += 1;
-            self.journal.record_removal(self.selected, key.bytes, Event::EXPIRED);
-        }
+        self.stats.expired_keys += u64::from(self.give_up(key, Event::EXPIRED));
+    }
+
+    /// Deletes a key that no command asked to delete. False if it was missing.
+    pub(super) fn give_up(&mut self, key: Key, event: Event) -> bool {
+        let Some(entry) = self.databases[self.selected].remove(key, &mut self.snapshot) else {
+            return false;
+        };
+        self.garbage.discard_entry(entry);
+        self.journal.record_removal(self.selected, key.bytes, event);
+        true
     }
 
     /// One short step of the sweep. False when it ends a pass over all the databases.
@@ -72,7 +79,7 @@ impl Keyspace {
                     ends.push(keys.len());
                     return;
                 }
-                earliest = earliest.min(stored.deadline().unwrap_or(Millis::MAX));
+                earliest = earliest.min(stored.deadline().map_or(Millis::MAX, noted));
                 if let Some(deadline) = Hash::earliest_deadline(stored) {
                     earliest = earliest.min(deadline);
                     self.due_hashes

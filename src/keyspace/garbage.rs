@@ -23,6 +23,11 @@ impl Garbage {
     }
 
     #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.tables.is_empty() && self.frozen.is_empty()
+    }
+
+    #[inline]
     pub fn discard_entry(&mut self, mut entry: Entry) {
         self.discard(entry.take_object());
     }

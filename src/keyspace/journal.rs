@@ -28,6 +28,7 @@ impl Event {
 
     pub const DELETED: Self = Self::generic("del");
     pub const EXPIRED: Self = Self { class: EventClasses::EXPIRED, name: "expired" };
+    pub const EVICTED: Self = Self { class: EventClasses::EVICTED, name: "evicted" };
     /// The names come from [`Journal::take_expired_fields`].
     pub const FIELDS_EXPIRED: Self = Self::hash("hexpired");
     pub const NEW: Self = Self { class: EventClasses::NEW, name: "new" };

@@ -6,12 +6,14 @@
 
 mod database;
 mod deadlines;
+mod eviction;
 mod expiry;
 mod field_expiry;
 mod garbage;
 mod journal;
 mod read;
 mod snapshot;
+mod usage;
 mod write;
 
 use std::cell::{Cell, RefCell};
@@ -22,6 +24,7 @@ pub use snapshot::{BigEntry, Collected, Copies};
 
 use crate::base::clock::Millis;
 pub use crate::collections::table::Key;
+use crate::config::EvictionPolicy;
 use crate::types::Limits;
 
 #[derive(Default)]
@@ -30,6 +33,7 @@ pub struct KeyspaceStats {
     pub misses: Cell<u64>,
     pub expired_keys: u64,
     pub expired_fields: u64,
+    pub evicted_keys: u64,
     /// Values freed in slices, after the command that let go of them.
     pub lazily_freed: u64,
 }
@@ -39,9 +43,8 @@ pub struct Keyspace {
     selected: usize,
     /// Frozen for each command, transaction and script.
     now: Millis,
-    /// What a key that is used now is stamped with, unless the client leaves stamps alone.
-    stamp: u32,
-    pub stamps_keys: bool,
+    usage: usage::Usage,
+    pool: eviction::Pool,
     /// While set, reads and the sweep leave expired keys where they are.
     pub keeps_expired: bool,
     pub limits: Limits,
@@ -59,16 +62,14 @@ pub struct Keyspace {
     due_hashes: Vec<(usize, Box<[u8]>)>,
 }
 
-const STAMP_MASK: u32 = (1 << 24) - 1;
-
 impl Keyspace {
     pub fn new(databases: usize, limits: Limits) -> Self {
         Self {
             databases: (0..databases).map(|_| Database::default()).collect(),
             selected: 0,
             now: 0,
-            stamp: 0,
-            stamps_keys: true,
+            usage: usage::Usage::default(),
+            pool: eviction::Pool::new(EvictionPolicy::NoEviction, 0),
             keeps_expired: false,
             limits,
             stats: KeyspaceStats::default(),
@@ -90,7 +91,7 @@ impl Keyspace {
     #[inline]
     pub fn set_now(&mut self, now: Millis) {
         self.now = now;
-        self.stamp = (now / 1000) as u32 & STAMP_MASK;
+        self.usage.set_now(now);
     }
 
     #[inline]

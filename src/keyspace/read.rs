@@ -3,7 +3,7 @@
 use rand::Rng;
 
 use super::expiry::is_expired;
-use super::{Event, Key, Keyspace, STAMP_MASK};
+use super::{Event, Key, Keyspace};
 use crate::resp::{Error, Result};
 use crate::types::{Stored, Type};
 
@@ -24,7 +24,7 @@ impl Keyspace {
 
     #[inline(always)]
     pub fn read_any(&self, key: Key) -> Option<&Stored> {
-        self.inspect(key).inspect(|stored| self.touch(stored))
+        self.inspect(key).inspect(|stored| self.usage.note_use(stored, self.now, false))
     }
 
     /// Counts as a hit or a miss, but not as a use of the key: for TYPE, TTL and the like.
@@ -69,24 +69,6 @@ impl Keyspace {
         let mut stale = self.stale.borrow_mut();
         if stale.len() < 1024 && !self.keeps_expired {
             stale.push((self.selected, stored.key().into()));
-        }
-    }
-
-    #[inline]
-    fn touch(&self, stored: &Stored) {
-        if self.stamps_keys {
-            stored.set_stamp(self.stamp);
-        }
-    }
-
-    pub fn idle_seconds(&self, stored: &Stored) -> u32 {
-        self.stamp.wrapping_sub(stored.stamp()) & STAMP_MASK
-    }
-
-    /// Makes a key look unused for that long, or for as long as a stamp can tell.
-    pub fn set_idle_seconds(&self, key: Key, seconds: u64) {
-        if let Some(stored) = self.peek_any(key) {
-            stored.set_stamp(self.stamp.wrapping_sub(seconds.min(STAMP_MASK.into()) as u32));
         }
     }
 

@@ -53,6 +53,9 @@ pub(super) struct Snapshot {
     /// The databases that are still to be walked. A swap adds both, so some may be done already.
     unwalked: Vec<usize>,
     flushed: Vec<(Table<Entry>, Walk)>,
+    /// Big values that are still to be read, and about how many bytes of them were evicted.
+    frozen: usize,
+    evicted_bytes: usize,
 }
 
 impl Snapshot {
@@ -70,11 +73,20 @@ impl Snapshot {
         }
     }
 
+    /// For an entry that is about to be evicted.
+    #[inline]
+    pub fn note_eviction(&mut self, stored: &Stored, footprint: usize) {
+        if stored.mark() != self.mark && self.collected.is_some() && stored.any_object().is_some() {
+            self.evicted_bytes += footprint;
+        }
+    }
+
     #[inline(never)]
     fn collect(&mut self, walk: &Option<Walk>, entry: &mut Entry) {
         let database = walk.expect("a database that is owed is being walked").database;
         if !self.collect_small(database, entry) {
             entry.set_mark(self.mark);
+            self.frozen += 1;
             let value = FrozenValue::of(entry).expect("a value that is not small is big");
             let entry =
                 BigEntry { database, key: entry.key().into(), deadline: entry.deadline(), value };
@@ -139,6 +151,7 @@ impl Keyspace {
         // One that was given up may still have marks to set.
         while self.walk_snapshot() {}
         self.snapshot.mark ^= true;
+        (self.snapshot.frozen, self.snapshot.evicted_bytes) = (0, 0);
         self.snapshot.collected = Some(Collected::default());
         for (index, database) in self.databases.iter_mut().enumerate().rev() {
             if !database.entries.is_empty() {
@@ -172,8 +185,17 @@ impl Keyspace {
         self.snapshot.collected.as_mut().expect("a snapshot is running")
     }
 
+    /// About how many bytes are held only until the running snapshot has read them.
+    #[inline]
+    pub fn kept_for_snapshot(&self) -> usize {
+        let Some(collected) = &self.snapshot.collected else { return 0 };
+        collected.small.bytes.capacity() + self.snapshot.evicted_bytes
+    }
+
     /// Frees a value that a snapshot has read, or no longer wants.
     pub fn discard_frozen(&mut self, value: FrozenValue) {
+        self.snapshot.evicted_bytes -= self.snapshot.evicted_bytes / self.snapshot.frozen.max(1);
+        self.snapshot.frozen = self.snapshot.frozen.saturating_sub(1);
         self.garbage.discard_frozen(value);
     }
 

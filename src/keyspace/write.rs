@@ -59,9 +59,7 @@ impl Keyspace {
         self.snapshot.preserve(&database.walk, &mut entry);
         let (old_deadline, was_timed) = (entry.deadline(), Hash::is_timed(&entry));
         let result = change(&mut entry, &self.limits);
-        if self.stamps_keys {
-            entry.set_stamp(self.stamp);
-        }
+        self.usage.note_use(&entry, self.now, true);
         let (deadline, is_timed) = (entry.deadline(), Hash::is_timed(&entry));
         let earliest = if is_timed { Hash::earliest_deadline(&entry) } else { None };
         drop(entry);
@@ -76,7 +74,7 @@ impl Keyspace {
 
     #[inline]
     fn add(&mut self, key: Key, entry: Entry) {
-        entry.set_stamp(self.stamp);
+        entry.set_stamp(self.usage.stamp);
         self.snapshot.exempt(&entry);
         self.databases[self.selected].insert_new(key, entry);
         self.announce(key, Event::NEW);
@@ -163,10 +161,13 @@ impl Keyspace {
             return;
         };
         assert!(entry.key() == key.bytes);
-        entry.set_stamp(self.stamp);
         self.snapshot.exempt(&entry);
         let kind = entry.kind();
-        match self.with_entry(key, |old, _| mem::swap(old, &mut entry)) {
+        let replace = |old: &mut Entry, _: &_| {
+            entry.set_stamp(old.stamp());
+            mem::swap(old, &mut entry);
+        };
+        match self.with_entry(key, replace) {
             Some(()) => {
                 self.overwritten(key, entry.is(kind));
                 self.garbage.discard_entry(entry);
@@ -225,6 +226,7 @@ impl Keyspace {
 
     pub fn swap(&mut self, first: usize, second: usize) {
         self.databases.swap(first, second);
+        self.usage.databases_swapped(first, second);
         self.snapshot.follow_swap([first, second]);
         self.changes += 1;
         if first != second {

@@ -43,6 +43,7 @@ pub struct Snapshot<T> {
     thread: Option<JoinHandle<io::Result<T>>>,
     spare_buffers: Vec<Vec<u8>>,
     unwritten: usize,
+    uncounted: memory::Uncounted,
     drafter: Drafter,
     /// These come last: no small entry can be written in the middle of one, so all that writes
     /// collect meanwhile would pile up.
@@ -114,6 +115,7 @@ impl<T: Send + 'static> Snapshot<T> {
             thread: Some(thread),
             spare_buffers: Vec::new(),
             unwritten: 0,
+            uncounted: memory::Uncounted::default(),
             drafter: Drafter::default(),
             huge: Vec::new(),
             is_collected: false,
@@ -220,7 +222,14 @@ impl<T: Send + 'static> Snapshot<T> {
         self.spare_buffers.pop().unwrap_or_else(|| Vec::with_capacity(2 * BATCH))
     }
 
-    fn send(&self, batch: Batch) {
+    fn leave_buffers_uncounted(&mut self) {
+        // A buffer is sent when it is half full.
+        let spare: usize = self.spare_buffers.iter().map(Vec::capacity).sum();
+        self.uncounted.set(2 * self.unwritten + spare);
+    }
+
+    fn send(&mut self, batch: Batch) {
+        self.leave_buffers_uncounted();
         // A thread that has failed says why when it is next heard from.
         _ = self.batches.send(batch);
     }
@@ -237,6 +246,7 @@ impl<T: Send + 'static> Snapshot<T> {
                     self.unwritten -= buffer.len();
                     buffer.clear();
                     self.spare_buffers.extend((buffer.capacity() <= 4 * BATCH).then_some(buffer));
+                    self.leave_buffers_uncounted();
                 }
                 Err(RecvTimeoutError::Timeout) => return None,
                 Err(RecvTimeoutError::Disconnected) => break,

@@ -62,13 +62,13 @@ pub trait Object: Any {
     fn prefetch(&self, _names: &mut dyn Iterator<Item = &[u8]>) {}
 }
 
-// The head: three bits of kind, these flags, and the access stamp in the upper 24 bits.
+// The head: three bits of kind, these flags, and the access stamp in the upper 25 bits.
 const KIND: u32 = 0b111;
 const BOXED: u32 = 1 << 3;
 const EXPIRES: u32 = 1 << 4;
 const VARIANT: u32 = 1 << 5;
 const MARK: u32 = 1 << 6;
-const STAMP_SHIFT: u32 = 8;
+const STAMP_SHIFT: u32 = 7;
 
 const DEADLINE_LEN: usize = size_of::<Millis>();
 type Pointer = *mut dyn Object;
@@ -128,7 +128,7 @@ impl Stored {
         Some(Millis::from_ne_bytes(*bytes))
     }
 
-    /// Twenty-four bits that record when, or how often, the key was used.
+    /// Twenty-five bits that record when, or how often, the key was used.
     #[inline]
     pub fn stamp(&self) -> u32 {
         self.0.head() >> STAMP_SHIFT

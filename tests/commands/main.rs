@@ -9,6 +9,7 @@ mod connection;
 mod coverage;
 mod diagnostics;
 mod dump;
+mod eviction;
 mod expiry;
 mod geo;
 mod harness;
