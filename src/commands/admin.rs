@@ -55,20 +55,16 @@ fn config_get(cx: &mut Engine, args: &mut Args) -> Result<()> {
 }
 
 fn config_set(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    const IMMUTABLE: &str = "can't set immutable config";
     let pairs = args.pairs().map_err(|_| Error::Syntax)?;
     let may_change_protected =
         cx.config.enable_protected_configs.allows(cx.client().endpoints.is_loopback());
     let mut settings = Vec::new();
-    for (index, [name, value]) in pairs.iter().enumerate() {
+    for (index, [name, _]) in pairs.iter().enumerate() {
         let setting = Setting::find(name).ok_or_else(|| {
             Error::quoting("Unknown option or number of arguments for CONFIG SET -", name)
         })?;
         match setting.change {
-            Change::AtStartup => return Err(refusal(name, IMMUTABLE)),
-            Change::OnlyToItself if setting.get(&cx.config) != *value => {
-                return Err(refusal(name, IMMUTABLE));
-            }
+            Change::AtStartup => return Err(refusal(name, "can't set immutable config")),
             Change::Protected if !may_change_protected => {
                 return Err(refusal(name, "can't set protected config"));
             }

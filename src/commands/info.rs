@@ -103,13 +103,16 @@ fn server(cx: &Engine, report: &mut Report) {
     report.field("process_id", std::process::id());
     report.field("process_supervised", cx.config.supervised.in_charge().word());
     report.field("run_id", &cx.run_id);
-    report.field("tcp_port", cx.config.port);
+    report.field("tcp_port", if cx.config.port == 0 { cx.config.tls_port } else { cx.config.port });
     report.field("server_time_usec", cx.unix_micros());
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / 86_400);
     report.field("executable", path(std::env::current_exe().ok()));
     report.field("config_file", path(cx.config.file.clone()));
     report.field("io_threads_active", 0);
+    for (number, listener) in super::listeners::describe(&cx.config) {
+        report.field(format_args!("listener{number}"), harmless(listener.as_bytes(), &[]));
+    }
 }
 
 fn each_client(cx: &Engine, figure: fn(&Client) -> usize) -> impl Iterator<Item = usize> {

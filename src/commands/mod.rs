@@ -19,6 +19,7 @@ mod items;
 mod keys;
 mod lcs;
 mod list_pops;
+mod listeners;
 mod lists;
 mod object;
 mod oversight;

@@ -146,10 +146,10 @@ pub(super) fn words_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
-/// Host names or IP addresses.
-pub(super) struct Addresses;
+/// Any number of words, such as addresses.
+pub(super) struct Words;
 
-impl Kind<Vec<String>> for Addresses {
+impl Kind<Vec<String>> for Words {
     const TAKES_MANY_WORDS: bool = true;
 
     fn parse(&self, text: &[u8], _: &Vec<String>) -> Result<Vec<String>, String> {

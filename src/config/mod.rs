@@ -1,6 +1,7 @@
 //! Settings: one table that drives CONFIG, redis.conf and the command line.
 
 mod command_line;
+mod connections;
 mod event_classes;
 mod eviction;
 mod file;
@@ -15,6 +16,7 @@ mod spelling;
 mod tests;
 
 pub use command_line::from_command_line;
+pub use connections::ClientCertificates;
 pub use event_classes::EventClasses;
 pub use eviction::Ranking;
 pub use file::{BYTE_ORDER_MARK, ConfigError, Rename, UserLine, lines};
@@ -53,9 +55,6 @@ impl Config {
 pub enum Change {
     /// Only in redis.conf or on the command line.
     AtStartup,
-    /// Likewise, but CONFIG SET takes the value in force. Redis can change these, so tools that
-    /// write back what CONFIG GET gave them include them.
-    OnlyToItself,
     /// By CONFIG SET as well.
     Live,
     /// By CONFIG SET as well, if `enable-protected-configs` allows it.

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::connections::{ClientCertificates, FileMode};
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
-    Access, Addresses, AppendOnly, Bytes, Directory, EvictionPolicy, FilePath, Integer, Kind,
-    LogLevel, Memory, NewChannels, OneOf, Percentiles, SavePoints, YesNo,
+    Access, AppendOnly, Bytes, Directory, EvictionPolicy, FilePath, Integer, Kind, LogLevel,
+    Memory, NewChannels, OneOf, Percentiles, SavePoints, Words, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
 use super::process::{
@@ -77,9 +78,13 @@ const fn layout<T, K: Kind<T>>(_: &K) -> Layout {
 
 settings! {
     /// Addresses to listen on; one that starts with "-" is skipped if unavailable.
-    "bind" => bind: Vec<String> = vec!["*".into(), "-::*".into()], Addresses, OnlyToItself;
-    /// TCP port to listen on.
-    "port" => port: u16 = 6379, Integer(0, 65535), OnlyToItself;
+    "bind" => bind: Vec<String> = vec!["*".into(), "-::*".into()], Words, Live;
+    /// TCP port to listen on; 0 for none.
+    "port" => port: u16 = 6379, Integer(0, 65535), Live;
+    /// Path of a Unix socket to listen on; empty for none.
+    "unixsocket" => unixsocket: PathBuf = PathBuf::new(), FilePath, AtStartup;
+    /// Permissions of the Unix socket, in octal; 0 leaves them to the umask.
+    "unixsocketperm" => unixsocketperm: u32 = 0, FileMode, AtStartup;
     /// Serve only loopback clients while no password is set.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
     /// Password of the default user; empty for none.
@@ -98,6 +103,36 @@ settings! {
     "timeout" => timeout: u64 = 0, Integer(0, INT_MAX), Live;
     /// Most clients connected at once.
     "maxclients" => maxclients: usize = 10_000, Integer(1, u32::MAX as i128), Live;
+
+    /// Port to listen on for TLS; 0 for none.
+    "tls-port" => tls_port: u16 = 0, Integer(0, 65535), Live;
+    /// PEM file with the server's certificate, then any intermediate ones.
+    "tls-cert-file" => tls_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
+    /// PEM file with the server's private key.
+    "tls-key-file" => tls_key_file: PathBuf = PathBuf::new(), FilePath, Live;
+    /// Has no use: a plain key needs no passphrase, and an encrypted key is refused.
+    "tls-key-file-pass" => tls_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
+    /// PEM file with the authorities that may sign clients' certificates.
+    "tls-ca-cert-file" => tls_ca_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
+    /// Folder of such authorities, prepared by `openssl rehash`.
+    "tls-ca-cert-dir" => tls_ca_cert_dir: PathBuf = PathBuf::new(), FilePath, Live;
+    /// Whether a TLS client must show a certificate: yes, no or optional.
+    "tls-auth-clients"
+        => tls_auth_clients: ClientCertificates = ClientCertificates::Yes, OneOf, Live;
+    /// TLS versions to offer, of TLSv1.2 and TLSv1.3; empty for both.
+    "tls-protocols" => tls_protocols: Vec<String> = Vec::new(), Words, Live;
+    /// Ciphers for TLS 1.2, as an OpenSSL cipher list; empty for all that Ochre has.
+    "tls-ciphers" => tls_ciphers: Vec<u8> = Vec::new(), Bytes, Live;
+    /// Cipher suites for TLS 1.3, joined by colons; empty for all that Ochre has.
+    "tls-ciphersuites" => tls_ciphersuites: Vec<u8> = Vec::new(), Bytes, Live;
+    /// Whether the server's order of ciphers counts, and not the client's.
+    "tls-prefer-server-ciphers" => tls_prefer_server_ciphers: bool = false, YesNo, Live;
+    /// Whether clients may resume TLS sessions.
+    "tls-session-caching" => tls_session_caching: bool = true, YesNo, Live;
+    /// Most TLS sessions kept for resuming; 0 for the default.
+    "tls-session-cache-size" => tls_session_cache_size: usize = 20_480, Integer(0, 1 << 20), Live;
+    /// Seconds for which a TLS session can be resumed.
+    "tls-session-cache-timeout" => tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX), Live;
 
     /// Number of databases.
     "databases" => databases: usize = 16, Integer(1, 1 << 20), AtStartup;

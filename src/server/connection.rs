@@ -1,17 +1,12 @@
-//! One connection: moving bytes between its socket and the engine, without ever waiting.
-//!
-//! tokio only says when to look. Reads and writes go to the socket itself, so they also work from
-//! inside a long script, when tokio's idea of readiness is stale.
+//! One connection: moving bytes between its transport and the engine, without ever waiting.
 
-use std::io::{self, ErrorKind, Read, Write};
-use std::task::{Context, Waker};
-use std::time::Duration;
+use std::io::ErrorKind;
+use std::task::Waker;
 
-use socket2::{SockRef, TcpKeepalive};
 use tokio::io::Interest;
-use tokio::net::TcpStream;
 
 use super::input::{Input, SpareBuffers};
+use super::transport::{Arrival, Transport};
 use crate::engine::{ClientKey, Engine, Mode};
 
 /// With this much output unsent, a client's commands wait until it reads. Its input is still taken,
@@ -22,7 +17,7 @@ const MOST_UNSENT_BEFORE_AUTH: usize = 16 << 10;
 const LARGEST_WRITE: usize = 1 << 20;
 
 pub struct Connection {
-    socket: TcpStream,
+    transport: Transport,
     key: ClientKey,
     waker: Waker,
     pub input: Input,
@@ -41,26 +36,11 @@ pub enum Next {
     Close,
 }
 
-/// Sets up a socket that was just accepted.
-pub fn prepare(socket: &TcpStream, keepalive_seconds: u64) -> io::Result<()> {
-    let socket = SockRef::from(socket);
-    socket.set_tcp_nodelay(true)?;
-    if keepalive_seconds > 0 {
-        // Linux takes no longer time.
-        let time = Duration::from_secs(keepalive_seconds.min(32_767));
-        let interval = (time / 3).max(Duration::from_secs(1));
-        socket.set_tcp_keepalive(
-            &TcpKeepalive::new().with_time(time).with_interval(interval).with_retries(3),
-        )?;
-    }
-    Ok(())
-}
-
 impl Connection {
-    pub fn new(socket: TcpStream, key: ClientKey, waker: Waker) -> Self {
+    pub fn new(transport: Transport, key: ClientKey, waker: Waker) -> Self {
         let input = Input::default();
         Self {
-            socket,
+            transport,
             key,
             waker,
             input,
@@ -81,37 +61,18 @@ impl Connection {
         if self.can_run(engine) {
             return true;
         }
-        let room = self.input.room(spare);
-        match (&*SockRef::from(&self.socket)).read(room) {
-            Ok(0) => self.has_ended = true,
-            Ok(count) => {
-                let is_drained = count < room.len();
+        match self.transport.read(self.input.room(spare)) {
+            Ok(Arrival::Bytes { count, is_drained }) => {
                 self.input.filled(count);
-                self.has_requests = true;
+                self.has_requests |= count > 0;
                 engine.received(self.key, count);
-                return !(is_drained && self.await_readiness(Interest::READABLE));
+                return !(is_drained
+                    && self.transport.await_readiness(Interest::READABLE, &self.waker));
             }
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                return !self.await_readiness(Interest::READABLE);
-            }
-            Err(error) if error.kind() == ErrorKind::Interrupted => return true,
+            Ok(Arrival::End) => self.has_ended = true,
             Err(_) => engine.clients.kill(self.key),
         }
         false
-    }
-
-    /// Tells tokio that the socket is drained or full, and asks to be woken when it no longer is.
-    /// False if that will never happen, because it is closed in that direction.
-    #[inline]
-    fn await_readiness(&self, interest: Interest) -> bool {
-        // Readiness arrives only between turns, so clearing it after the system call loses none.
-        _ = self.socket.try_io(interest, || Err::<(), _>(ErrorKind::WouldBlock.into()));
-        let context = &mut Context::from_waker(&self.waker);
-        if interest.is_readable() {
-            self.socket.poll_read_ready(context).is_pending()
-        } else {
-            self.socket.poll_write_ready(context).is_pending()
-        }
     }
 
     fn can_run(&self, engine: &Engine) -> bool {
@@ -146,17 +107,20 @@ impl Connection {
             return Next::Close;
         }
         let output = &client.unsent()[..client.unsent().len().min(LARGEST_WRITE)];
-        if !output.is_empty() && !self.is_congested {
-            match (&*SockRef::from(&self.socket)).write(output) {
+        if (!output.is_empty() || self.transport.has_backlog()) && !self.is_congested {
+            match self.transport.write(output) {
+                Ok(0) => {}
                 Ok(count) => engine.sent(self.key, count),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.is_congested = self.await_readiness(Interest::WRITABLE);
+                    self.is_congested =
+                        self.transport.await_readiness(Interest::WRITABLE, &self.waker);
                 }
                 Err(_) => return Next::Close,
             }
         }
-        let is_flushed = engine.clients[self.key].unsent().is_empty();
+        let is_flushed =
+            engine.clients[self.key].unsent().is_empty() && !self.transport.has_backlog();
         if self.has_ended && mode.contains(Mode::BLOCKED) {
             // Nobody would receive what it popped.
             Next::Close

@@ -43,6 +43,7 @@ pub async fn run(mut engine: Engine, network: Network) {
         .await;
         tokio::task::yield_now().await;
     }
+    network.stop_listening();
     // Freeing every key would only delay the exit.
     std::mem::forget(engine);
 }

@@ -3,13 +3,17 @@
 mod connection;
 mod daemon;
 mod descriptors;
+mod entrance;
 mod event_loop;
+mod handshakes;
 mod input;
 mod listener;
 mod logging;
 mod network;
 mod ready;
 mod system;
+mod tls;
+mod transport;
 mod tuning;
 
 use std::io;

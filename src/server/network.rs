@@ -1,29 +1,24 @@
 //! All the sockets, and one turn of serving them.
 
 use std::cell::RefCell;
-use std::io::{self, Write};
-use std::os::fd::AsRawFd;
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll};
+use std::task::Context;
 
-use socket2::SockRef;
-use tokio::net::{TcpListener, TcpStream};
-
-use super::connection::{self, Connection, Next};
+use super::connection::{Connection, Next};
+use super::entrance::Entrance;
+use super::handshakes::Newcomer;
 use super::input::SpareBuffers;
-use super::listener;
 use super::ready::Ready;
 use crate::config::Config;
-use crate::engine::{ClientKey, Endpoints, Engine, Host, Refusal};
+use crate::engine::{ClientKey, Engine, Host, Refusal};
 use crate::resp::Reply;
-
-const ACCEPTS_PER_TURN: usize = 32;
 
 /// Nothing here stays borrowed while the engine runs, because a long script calls back in.
 pub struct Network {
-    listeners: Vec<TcpListener>,
-    ready: Ready,
+    entrance: RefCell<Entrance>,
+    ready: Ready<ClientKey>,
     stop: Arc<AtomicBool>,
     state: RefCell<State>,
 }
@@ -37,8 +32,6 @@ struct State {
     /// By client key: whether it is in `again`.
     is_queued: Vec<bool>,
     spare: SpareBuffers,
-    /// Accepting failed, most likely for want of descriptors, and is retried on each turn.
-    cannot_accept: bool,
 }
 
 impl State {
@@ -58,16 +51,21 @@ impl State {
 
 impl Network {
     pub fn listen(config: &Config, stop: Arc<AtomicBool>) -> io::Result<Self> {
-        let listeners = listener::listen(config)?;
-        Ok(Self { listeners, ready: Ready::default(), stop, state: RefCell::default() })
+        let entrance = RefCell::new(Entrance::open(config)?);
+        Ok(Self { entrance, ready: Ready::default(), stop, state: RefCell::default() })
     }
 
     /// Serves each connection that is ready, once. `keys` is scratch space.
     pub fn turn(&self, engine: &mut Engine, context: &mut Context, keys: &mut Vec<ClientKey>) {
-        self.listeners.iter().for_each(|listener| self.accept(listener, engine, context));
+        self.let_in(engine, Some(context));
         self.ready.take(keys, context.waker());
         self.state.borrow_mut().start_turn(keys);
         self.serve_all(engine, keys);
+    }
+
+    /// Closes the listeners, and removes the Unix socket's file.
+    pub fn stop_listening(&self) {
+        self.entrance.take();
     }
 
     /// Gives back the memory that is kept only for speed.
@@ -149,33 +147,12 @@ impl Network {
         }
     }
 
-    /// Takes one turn's worth of waiting connections.
-    fn accept(&self, listener: &TcpListener, engine: &mut Engine, context: &mut Context) {
-        for _ in 0..ACCEPTS_PER_TURN {
-            let Poll::Ready(accepted) = listener.poll_accept(context) else { return };
-            let failed_before =
-                std::mem::replace(&mut self.state.borrow_mut().cannot_accept, accepted.is_err());
-            match accepted.map(|(socket, _)| self.admit(socket, engine)) {
-                Ok(Ok(())) => {}
-                Ok(Err(error)) => tracing::debug!("Dropped a new connection: {error}"),
-                Err(_) if failed_before => return,
-                Err(error) => return tracing::warn!("Cannot accept a connection: {error}"),
-            }
-        }
-        context.waker().wake_by_ref();
+    fn let_in(&self, engine: &mut Engine, context: Option<&mut Context>) {
+        self.entrance.borrow_mut().let_in(engine, context, |engine, new| self.admit(engine, new));
     }
 
-    /// Takes a waiting connection that tokio has not heard of.
-    fn accept_directly(&self, listener: &TcpListener, engine: &mut Engine) -> io::Result<()> {
-        let (socket, _) = SockRef::from(listener).accept()?;
-        socket.set_nonblocking(true)?;
-        self.admit(TcpStream::from_std(socket.into())?, engine)
-    }
-
-    fn admit(&self, socket: TcpStream, engine: &mut Engine) -> io::Result<()> {
-        connection::prepare(&socket, engine.config.tcp_keepalive)?;
-        let (peer, local) = (socket.peer_addr()?, socket.local_addr()?);
-        match engine.connect(Endpoints::ip(peer, local, socket.as_raw_fd())) {
+    fn admit(&self, engine: &mut Engine, (mut transport, endpoints): Newcomer) {
+        match engine.connect(endpoints) {
             Ok(key) => {
                 let mut state = self.state.borrow_mut();
                 if state.connections.len() <= key.0 {
@@ -183,14 +160,14 @@ impl Network {
                     state.is_queued.resize(key.0 + 1, false);
                 }
                 state.connections[key.0] =
-                    Some(Box::new(Connection::new(socket, key, self.ready.waker(key))));
+                    Some(Box::new(Connection::new(transport, key, self.ready.waker(key))));
                 state.queue(key);
-                Ok(())
             }
             Err(refusal) => {
                 let mut reply = Reply::default();
                 reply.error(&refusal);
-                (&*SockRef::from(&socket)).write_all(&reply.buffer)
+                // The connection ends whether or not this arrives.
+                _ = transport.write(&reply.buffer);
             }
         }
     }
@@ -199,9 +176,7 @@ impl Network {
 impl Host for Network {
     /// tokio cannot say which sockets are ready from here, so each is simply tried.
     fn serve_others(&self, engine: &mut Engine) {
-        for listener in &self.listeners {
-            while self.accept_directly(listener, engine).is_ok() {}
-        }
+        self.let_in(engine, None);
         // A script that a pause held back runs outside its connection's turn.
         let runner = engine.client_key();
         let connection = self.state.borrow_mut().connections[runner.0].take();
@@ -217,7 +192,8 @@ impl Host for Network {
         if named.is_empty() || named.iter().any(|name| name.starts_with("oom-score-adj")) {
             super::tuning::adjust_oom_score(&engine.config)?;
         }
-        Ok(())
+        // Last, as new certificates cannot be taken back.
+        self.entrance.borrow_mut().try_config(&engine.config, named)
     }
 
     fn apply_config(&self, config: &Config) {

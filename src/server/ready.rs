@@ -6,41 +6,44 @@ use std::task::{Wake, Waker};
 
 use parking_lot::Mutex;
 
-use crate::engine::ClientKey;
-
-#[derive(Default)]
-struct Queue {
-    clients: Vec<ClientKey>,
+struct Queue<K> {
+    keys: Vec<K>,
     task: Option<Waker>,
 }
 
 /// Wakers must be able to cross threads, hence the lock. It is never contended.
-#[derive(Clone, Default)]
-pub struct Ready(Arc<Mutex<Queue>>);
+#[derive(Clone)]
+pub struct Ready<K>(Arc<Mutex<Queue<K>>>);
 
-impl Ready {
-    /// A waker that queues `client`.
-    pub fn waker(&self, client: ClientKey) -> Waker {
-        Arc::new(Wakeup { ready: self.clone(), client }).into()
+impl<K> Default for Ready<K> {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Queue { keys: Vec::new(), task: None })))
+    }
+}
+
+impl<K: Copy + Send + Sync + 'static> Ready<K> {
+    /// A waker that queues `key`.
+    pub fn waker(&self, key: K) -> Waker {
+        Arc::new(Wakeup { ready: self.clone(), key }).into()
     }
 
-    /// Moves the queued clients to `clients`, and has `task` woken for the next one.
-    pub fn take(&self, clients: &mut Vec<ClientKey>, task: &Waker) {
+    /// Moves the queued keys to `keys`, and has `task` woken for the next one.
+    pub fn take(&self, keys: &mut Vec<K>, task: &Waker) {
         let mut queue = self.0.lock();
-        clients.append(&mut queue.clients);
+        keys.append(&mut queue.keys);
         queue.task = Some(task.clone());
     }
 }
 
-struct Wakeup {
-    ready: Ready,
-    client: ClientKey,
+struct Wakeup<K> {
+    ready: Ready<K>,
+    key: K,
 }
 
-impl Wake for Wakeup {
+impl<K: Copy> Wake for Wakeup<K> {
     fn wake(self: Arc<Self>) {
         let mut queue = self.ready.0.lock();
-        queue.clients.push(self.client);
+        queue.keys.push(self.key);
         if let Some(task) = queue.task.take() {
             task.wake();
         }

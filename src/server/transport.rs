@@ -1,0 +1,125 @@
+//! A stream of bytes over TCP, a Unix socket or TLS, which never waits and knows nothing of RESP.
+//!
+//! tokio only says when to look. Reads and writes go to the socket itself, so they also work from
+//! inside a long script, when tokio's idea of readiness is stale.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::task::{Context, Waker};
+
+use socket2::{SockRef, Socket};
+use tokio::io::Interest;
+use tokio::net::TcpStream;
+
+use super::tls::Session;
+
+/// A socket of any kind that tokio watches. It is a `TcpStream` only in name, for its readiness.
+pub type Watched = TcpStream;
+
+pub fn watch(socket: Socket) -> io::Result<Watched> {
+    socket.set_nonblocking(true)?;
+    Watched::from_std(socket.into())
+}
+
+pub struct Transport {
+    socket: Watched,
+    tls: Option<Box<Session>>,
+}
+
+const _: () = {
+    const fn can_change_threads<T: Send>() {}
+    can_change_threads::<Transport>();
+};
+
+/// What one read brought.
+pub enum Arrival {
+    /// The count may be zero. If `is_drained`, nothing more was waiting.
+    Bytes { count: usize, is_drained: bool },
+    /// The peer has finished sending.
+    End,
+}
+
+impl Arrival {
+    #[inline]
+    pub(super) fn read(mut socket: &Socket, room: &mut [u8]) -> io::Result<Self> {
+        match socket.read(room) {
+            Ok(0) => Ok(Self::End),
+            Ok(count) => Ok(Self::Bytes { count, is_drained: count < room.len() }),
+            Err(error) => match error.kind() {
+                ErrorKind::WouldBlock => Ok(Self::Bytes { count: 0, is_drained: true }),
+                ErrorKind::Interrupted => Ok(Self::Bytes { count: 0, is_drained: false }),
+                _ => Err(error),
+            },
+        }
+    }
+}
+
+impl Transport {
+    /// `tls` may be either end of a session.
+    pub fn new(socket: Socket, tls: Option<rustls::Connection>) -> io::Result<Self> {
+        Ok(Self { socket: watch(socket)?, tls: tls.map(|tls| Box::new(Session::new(tls))) })
+    }
+
+    pub fn tls(&self) -> Option<&Session> {
+        self.tls.as_deref()
+    }
+
+    /// Reads from the socket at most once.
+    #[inline]
+    pub fn read(&mut self, room: &mut [u8]) -> io::Result<Arrival> {
+        match &mut self.tls {
+            None => Arrival::read(&SockRef::from(&self.socket), room),
+            Some(session) => session.read(&SockRef::from(&self.socket), room),
+        }
+    }
+
+    /// Takes as much of `bytes` as it can, after any backlog. `WouldBlock` if the socket is full.
+    #[inline]
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.tls {
+            None => (&*SockRef::from(&self.socket)).write(bytes),
+            Some(session) => session.write(&SockRef::from(&self.socket), bytes),
+        }
+    }
+
+    /// Whether it holds bytes for the socket, and so needs a `write`, if only of nothing.
+    #[inline]
+    pub fn has_backlog(&self) -> bool {
+        self.tls().is_some_and(Session::has_backlog)
+    }
+
+    /// Takes one step of the TLS handshake. True once it is over; otherwise `waker` will be woken.
+    pub fn shake_hands(&mut self, waker: &Waker) -> io::Result<bool> {
+        let Some(session) = &mut self.tls else { return Ok(true) };
+        let is_drained = session.shake_hands(&SockRef::from(&self.socket))?;
+        if !session.is_handshaking() {
+            return Ok(true);
+        }
+        let interest = if self.has_backlog() { Interest::WRITABLE } else { Interest::READABLE };
+        if !(is_drained && self.await_readiness(interest, waker)) {
+            waker.wake_by_ref();
+        }
+        Ok(false)
+    }
+
+    /// Tells tokio that the socket is drained or full, and asks to be woken when it no longer is.
+    /// False if that will never happen, because it is closed in that direction.
+    #[inline]
+    pub fn await_readiness(&self, interest: Interest, waker: &Waker) -> bool {
+        // Readiness arrives only between turns, so clearing it after the system call loses none.
+        _ = self.socket.try_io(interest, || Err::<(), _>(ErrorKind::WouldBlock.into()));
+        let context = &mut Context::from_waker(waker);
+        if interest.is_readable() {
+            self.socket.poll_read_ready(context).is_pending()
+        } else {
+            self.socket.poll_write_ready(context).is_pending()
+        }
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        if let Some(session) = &mut self.tls {
+            session.close(&SockRef::from(&self.socket));
+        }
+    }
+}
