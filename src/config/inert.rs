@@ -187,6 +187,9 @@ inert! {
         "rdma-completion-vector" = "-1", Number(-1, 1024), AtStartup;
         "rdma-rx-size" = "1048576", Size(1), AtStartup;
     }
+    Meaningless("TLS keys are agreed on elliptic curves, which need no parameters") {
+        "tls-dh-params-file" = "", Text, Live;
+    }
     Meaningless("Ochre lacks the commands and reports that these tune") {
         "enable-module-command" = "no", Word("no yes local"), AtStartup;
         "array-slice-size" = "4096", Number(256, 65536), Live;
@@ -210,6 +213,10 @@ inert! {
         "enable-debug-assert" = "no", Flag, AtStartup, hidden;
     }
     Meaningless("These tune replication, which Ochre does not have") {
+        "tls-replication" = "no", Flag, Live;
+        "tls-client-cert-file" = "", Text, Live;
+        "tls-client-key-file" = "", Text, Live;
+        "tls-client-key-file-pass" = "", Text, Live;
         "masterauth" | "primaryauth" = "", Text, Live;
         "masteruser" | "primaryuser" = "", Text, Live;
         "availability-zone" = "", Text, Live;
@@ -239,6 +246,7 @@ inert! {
         "replica-serve-stale-data" | "slave-serve-stale-data" = "yes", Flag, Live;
     }
     Meaningless("These tune cluster mode, which Ochre does not have") {
+        "tls-cluster" = "no", Flag, Live;
         "cluster-allow-pubsubshard-when-down" = "yes", Flag, Live;
         "cluster-allow-reads-when-down" = "no", Flag, Live;
         "cluster-allow-replica-migration" = "yes", Flag, Live;

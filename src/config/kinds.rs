@@ -209,7 +209,7 @@ macro_rules! choices {
             fn parse(&self, text: &[u8], _: &$name) -> Result<$name, String> {
                 let mut choices = [$($name::$variant),+].into_iter();
                 choices.find(|choice| text.eq_ignore_ascii_case(choice.word().as_bytes())).ok_or_else(
-                    || not_one_of(&[$($word),+]),
+                    || $crate::config::kinds::not_one_of(&[$($word),+]),
                 )
             }
 

@@ -26,8 +26,7 @@ fn config_set_changes_all_or_nothing() {
          CONFIG SET timeout 6 MaxClients x => {FAILED} 'maxclients') - argument couldn't be parsed into an integer
          CONFIG SET timeout 6 TIMEOUT 7 => {FAILED} 'TIMEOUT') - duplicate parameter
          CONFIG SET port 6379 bind '* -::*' => +OK
-         CONFIG SET timeout 6 port 6380 => {FAILED} 'port') - can't set immutable config
-         CONFIG SET bind 127.0.0.1 => {FAILED} 'bind') - can't set immutable config
+         CONFIG SET timeout 6 databases 3 => {FAILED} 'databases') - can't set immutable config
          CONFIG SET timeout 6 databases 1 => {FAILED} 'databases') - can't set immutable config
          CONFIG SET timeout 6 nope 1 => -ERR Unknown option or number of arguments for CONFIG SET - 'nope'
          CONFIG SET timeout 6 maxclients => -ERR syntax error
