@@ -1,7 +1,8 @@
 //! Commands on keys of any type, and on whole databases.
 
 use super::scan;
-use crate::base::{glob, integer};
+use crate::base::glob::Glob;
+use crate::base::integer;
 use crate::command;
 use crate::engine::{Args, Categories, Engine, Family, key, keys};
 use crate::keyspace::{Event, Key};
@@ -167,10 +168,9 @@ fn move_key(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn matching_keys(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (pattern, start) = (args.bytes()?, cx.reply.mark());
-    let matching = cx
-        .db
-        .live_entries()
-        .filter(|stored| pattern == b"*" || glob::matches(pattern, stored.key()));
+    let glob = Glob::new(pattern);
+    let matching =
+        cx.db.live_entries().filter(|stored| pattern == b"*" || glob.matches(stored.key()));
     let len = matching.map(|stored| cx.reply.bulk(stored.key())).count();
     cx.reply.insert(start, |reply| reply.array(len));
     Ok(())

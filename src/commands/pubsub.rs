@@ -1,6 +1,6 @@
 //! Subscribing and publishing.
 
-use crate::base::glob;
+use crate::base::glob::Glob;
 use crate::command;
 use crate::engine::Topic::{self, Channel, Pattern, ShardChannel};
 use crate::engine::{Args, Categories, Engine, Family, container, help, key, keys};
@@ -90,10 +90,10 @@ fn publish(
 }
 
 fn channels(cx: &mut Engine, args: &mut Args, topic: Topic) -> Result<()> {
-    let pattern = args.optional();
+    let pattern = args.optional().map(Glob::new);
     args.end().map_err(|_| args.subcommand_error())?;
     let mut names = Vec::from_iter(cx.subscriptions[topic].names());
-    names.retain(|name| pattern.is_none_or(|pattern| glob::matches(pattern, name)));
+    names.retain(|name| pattern.as_ref().is_none_or(|pattern| pattern.matches(name)));
     cx.reply.bulks(&names);
     Ok(())
 }

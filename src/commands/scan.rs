@@ -1,6 +1,6 @@
 //! What SCAN, HSCAN, SSCAN and ZSCAN share: their options and the shape of their reply.
 
-use crate::base::glob;
+use crate::base::glob::Glob;
 use crate::engine::Args;
 use crate::resp::{Error, Reply, Result};
 
@@ -11,7 +11,7 @@ pub fn cursor(args: &mut Args) -> Result<u64> {
 }
 
 pub struct Options<'a> {
-    pattern: Option<&'a [u8]>,
+    pattern: Option<Glob<'a>>,
     pub count: usize,
     /// Only SCAN takes it.
     pub type_name: Option<&'a [u8]>,
@@ -27,7 +27,8 @@ impl<'a> Options<'a> {
                 let count = usize::try_from(args.integer()?).ok().filter(|&count| count > 0);
                 options.count = count.ok_or(Error::Syntax)?;
             } else if args.keyword("MATCH") {
-                options.pattern = Some(args.bytes()?).filter(|&pattern| pattern != b"*");
+                options.pattern =
+                    Some(args.bytes()?).filter(|&pattern| pattern != b"*").map(Glob::new);
             } else if args.command.name == "scan" && args.keyword("TYPE") {
                 options.type_name = Some(args.bytes()?);
             } else if args.keyword("NOVALUES") {
@@ -44,7 +45,7 @@ impl<'a> Options<'a> {
 
     #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
+        self.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
     }
 }
 

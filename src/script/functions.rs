@@ -9,7 +9,7 @@ use super::flags::Shebang;
 use super::run::{self, Invocation};
 use super::state::{Berth, Interpreter, Scripting, World};
 use super::{READ_KEYS, WRITE_KEYS, api, inputs, is_flush_mode, registration, sandbox};
-use crate::base::glob;
+use crate::base::glob::Glob;
 use crate::command;
 use crate::engine::{Args, Categories, Engine, Family, container, help};
 use crate::rdb::payload;
@@ -258,8 +258,9 @@ fn list(cx: &mut Engine, args: &mut Args) -> Result<()> {
         }
     }
     let mut reply = Reply::new(cx.reply.protocol);
+    let pattern = pattern.map(Glob::ignoring_case);
     let is_wanted = |library: &&Library| {
-        pattern.is_none_or(|pattern| glob::matches_ignoring_case(pattern, library.name.as_bytes()))
+        pattern.as_ref().is_none_or(|pattern| pattern.matches(library.name.as_bytes()))
     };
     let libraries: Vec<_> = Scripting::of(cx).catalog.libraries().filter(is_wanted).collect();
     reply.array(libraries.len());
