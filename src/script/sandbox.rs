@@ -6,15 +6,15 @@
 
 use super::bridge::{Handle, Kind, Native, Raise, Result, Stack};
 use super::host::Host;
-use super::libraries;
+use super::{libraries, number};
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
 const REMOVED_GLOBALS: [&str; 6] =
     ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
-/// Lua's pattern matcher recurses on the C stack once for each repetition or capture.
-const MAX_PATTERN_BRANCHES: usize = 5000;
 /// The most values that a Lua frame holds.
 const MAX_RESULTS: i64 = 8000;
+/// The most indexes that a function of `table` goes through, unless they could all hold values.
+const MAX_SPARSE_WALK: i64 = 1 << 16;
 
 /// Checks that run before functions of Lua's own libraries: library, function, guard.
 const GUARDS: &[(&str, &str, Native)] = &[
@@ -29,13 +29,11 @@ const GUARDS: &[(&str, &str, Native)] = &[
     ("_G", "unpack", check_unpack_range),
     ("coroutine", "create", poll_host),
     ("coroutine", "wrap", poll_host),
-    ("string", "find", |lua, host| if lua.is_true(4) { Ok(0) } else { check_pattern(lua, host) }),
-    ("string", "gfind", check_pattern),
-    ("string", "gmatch", check_pattern),
-    ("string", "gsub", check_pattern),
-    ("string", "match", check_pattern),
     ("table", "foreach", see_through_view),
-    ("table", "insert", refuse_view),
+    ("table", "foreachi", |lua, _| check_walk(lua, 1)),
+    ("table", "insert", |lua, host| refuse_view(lua, host).and_then(|_| check_shift(lua, 3))),
+    ("table", "remove", |lua, _| check_shift(lua, 2)),
+    ("table", "sort", |lua, _| check_walk(lua, 1)),
 ];
 
 /// Marks the metatable of a view, at index 1.
@@ -198,13 +196,21 @@ fn check_unpack_range(lua: &mut Stack, _: &mut dyn Host) -> Result<i32> {
     Ok(0)
 }
 
-fn check_pattern(lua: &mut Stack, _: &mut dyn Host) -> Result<i32> {
-    let pattern = lua.argument(2).unwrap_or_default();
-    let branches = || pattern.iter().filter(|byte| b"?*+-()".contains(byte)).count();
-    if pattern.len() > MAX_PATTERN_BRANCHES && branches() > MAX_PATTERN_BRANCHES {
-        return Err(Raise::message("pattern too complex"));
+/// The length of a table with holes can be any of its indexes, and these functions go through
+/// every index from `first` up to it, with no instruction to count.
+fn check_walk(lua: &mut Stack, first: i64) -> Result<i32> {
+    let length = if lua.kind(1) == Kind::Table { lua.length(1) as i64 } else { 0 };
+    let steps = length - i64::from(first as i32);
+    if steps > MAX_SPARSE_WALK && steps > lua.most_table_entries() as i64 {
+        return Err(Raise::message("table is too sparse"));
     }
     Ok(0)
+}
+
+/// Moving the items after a position is a walk.
+fn check_shift(lua: &mut Stack, arguments: i32) -> Result<i32> {
+    let position = (lua.arguments() >= arguments).then(|| lua.number(2)).flatten();
+    position.map_or(Ok(0), |position| check_walk(lua, number::truncate(position)))
 }
 
 /// `redis.call` raises a table, but scripts expect `pcall` to give them its text.

@@ -41,6 +41,10 @@ fn no_script_can_outlast_a_kill_from_a_new_connection() {
              pcall(coroutine.wrap(tree), depth - 1) end end end tree(50)",
         "while true do pcall(redis.call, 'KEYS', '*') end",
         "coroutine.resume(coroutine.create(spin)) redis.pcall('SET', 'k', 'v') return 1",
+        "string.find(('a'):rep(50), ('a*'):rep(50) .. 'b')",
+        "while true do pcall(string.match, ('a'):rep(50), ('(.-)'):rep(30) .. 'b') end",
+        "for _ in string.gmatch(('('):rep(1e7), '%b()') do end",
+        "xpcall(function() string.gsub('a', 'a', spin) end, spin)",
         "table.sort({1, 2, 3}, function() load(spin) return false end)",
     ];
     for script in scripts {

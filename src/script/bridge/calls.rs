@@ -86,7 +86,7 @@ pub struct Failure {
     pub place: Option<Place>,
 }
 
-impl Stack<'_> {
+impl<'a> Stack<'a> {
     /// Pushes `source` compiled as a function, or the compiler's message, and says which.
     pub fn compile(&mut self, source: &[u8], name: &[u8]) -> Result<bool> {
         // Lua takes a leading escape byte to mean bytecode. After a space, it is a syntax error.
@@ -204,6 +204,18 @@ impl Stack<'_> {
         // SAFETY: a C function is running, and a slot has been claimed.
         unsafe { ffi::lua_pushvalue(self.state, FIRST_CAPTURED_UPVALUE - c_int::from(index)) };
         Ok(self.kind(-1))
+    }
+
+    /// The bytes of a string that the running native function captured.
+    #[inline]
+    pub fn captured_bytes(&self, index: u8) -> &'a [u8] {
+        assert!(self.shared.host.get().is_some(), "not in a native function");
+        let slot = FIRST_CAPTURED_UPVALUE - c_int::from(index);
+        // SAFETY: a C function is running. Its upvalues never change, and outlive its frame.
+        unsafe {
+            assert!(ffi::lua_type(self.state, slot) == ffi::LUA_TSTRING);
+            self.string(slot)
+        }
     }
 }
 

@@ -156,7 +156,7 @@ impl<'a> Stack<'a> {
     /// # Safety
     /// The slot holds a string, and keeps it during `'s`. Lua never moves a string.
     #[inline]
-    unsafe fn string<'s>(&self, slot: c_int) -> &'s [u8] {
+    pub(super) unsafe fn string<'s>(&self, slot: c_int) -> &'s [u8] {
         let mut length = 0;
         // SAFETY: the caller's contract.
         unsafe {

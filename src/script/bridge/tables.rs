@@ -40,6 +40,11 @@ impl Stack<'_> {
         unsafe { ffi::lua_objlen(self.state, self.table(table)) }
     }
 
+    /// No table has more entries than this, since they would not fit in the heap.
+    pub fn most_table_entries(&self) -> usize {
+        self.shared.heap.used() / ARRAY_ENTRY_BYTES
+    }
+
     /// Pushes `table[index]` and returns its kind.
     #[inline]
     pub fn push_item(&mut self, table: i32, index: i32) -> Result<Kind> {

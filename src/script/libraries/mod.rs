@@ -4,6 +4,7 @@ mod bit;
 mod cjson;
 mod cmsgpack;
 mod packing;
+mod patterns;
 mod standard;
 
 pub use self::cjson::Settings as JsonSettings;
@@ -21,6 +22,7 @@ pub fn install(lua: &mut Stack, globals: i32) -> Result<()> {
     lua.set_field(globals, "cjson", |lua| cjson::push_module(lua, &[]))?;
     lua.set_field(globals, "cmsgpack", cmsgpack::push_module)?;
     lua.set_field(globals, "struct", |lua| lua.push_library(packing::FUNCTIONS))?;
+    patterns::install(lua, globals)?;
     standard::install(lua, globals)
 }
 

@@ -3,6 +3,7 @@
 mod eval;
 mod functions;
 mod libraries;
+mod patterns;
 mod sandbox;
 
 use ochre::resp::Reply;

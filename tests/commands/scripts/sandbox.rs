@@ -83,8 +83,20 @@ fn oversized_requests_are_refused() {
         ("unpack({}, 0, 2^31 - 1)", "too many results to unpack"),
         ("unpack({}, 1, 2^32 + 1)", "too many results to unpack"),
         ("string.find(('a'):rep(300000), ('a?'):rep(300000))", "pattern too complex"),
+        ("table.insert({}, -2^31, 1)", "table is too sparse"),
         ("local function f() return 1 + f() end f()", "stack overflow"),
     ]);
+}
+
+#[test]
+fn a_few_items_cannot_pass_for_a_billion() {
+    let items: String = (0..=29).map(|power| format!("[2^{power}] = 1, ")).collect();
+    for call in ["insert(t, 1, 1)", "remove(t, 1)", "sort(t, rawequal)", "foreachi(t, math.abs)"] {
+        let script = format!("local t = {{{items}}} table.{call}");
+        assert_failures(&[(&script, "table is too sparse")]);
+    }
+    let dense = "local t = {} for i = 1, 2^16 + 9 do t[i] = i end return table.remove(t, 1)";
+    assert_eq!(eval(&mut session(), dense), ":1|");
 }
 
 #[test]
@@ -96,6 +108,8 @@ fn memory_is_limited_and_recovered() {
         "local s = 'a' while true do s = s .. s end".into(),
         "local t = {} while true do t[#t + 1] = {} end".into(),
         "string.rep('a', 1e9)".into(),
+        "string.gsub(('a'):rep(1e5), '', ('b'):rep(1e5))".into(),
+        "string.gsub(('a'):rep(1e5), '.+', ('%0'):rep(1e5))".into(),
         "cjson.decode('[' .. ('{},'):rep(50000) .. '1]')".into(),
         "load(function() return ('a'):rep(1000) end)".into(),
         "local all, values = {}, {} for i = 1, 7000 do values[i] = i end
