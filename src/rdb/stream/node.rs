@@ -12,9 +12,13 @@ use crate::types::stream::{ChunkLimits, Id, Message, Stream};
 
 const DELETED: i64 = 1;
 const SHARES_NAMES: i64 = 2;
-/// Shared names may be stored again with each entry. Redis's default settings put at most a hundred
-/// entries in a node, so only a forged one grows this many times over.
+/// Shared names are read again with each entry, which must not come to more than this many times
+/// the node's size. It never does if at most this many share them; Redis's default is a hundred.
 const MOST_GROWTH: usize = 1024;
+/// Beyond this they must not be stored again either, so the node stays whole whatever the settings.
+const MOST_STORED_GROWTH: usize = 8;
+const NEW_CHUNK: ChunkLimits = ChunkLimits { bytes: 0, entries: 1 };
+const SAME_CHUNK: ChunkLimits = ChunkLimits { bytes: 0, entries: 0 };
 
 /// `messages` is not empty, and `buffer` is scratch space.
 pub fn write(out: &mut Writer, messages: &[Message], buffer: &mut Vec<u8>) {
@@ -24,9 +28,11 @@ pub fn write(out: &mut Writer, messages: &[Message], buffer: &mut Vec<u8>) {
     node.integers([messages.len() as i64, 0, first.width as i64]);
     names.iter().for_each(|&name| node.push(name));
     node.integers([0]);
-    for message in messages {
-        let shares_names = message.shares_names_with(&first)
-            || message.fields().map(|[name, _]| name).eq(names.iter().copied());
+    let most_sharing = if text_len(&names) > MOST_GROWTH { MOST_GROWTH } else { usize::MAX };
+    for (index, message) in messages.iter().enumerate() {
+        let shares_names = index < most_sharing
+            && (message.shares_names_with(&first)
+                || message.fields().map(|[name, _]| name).eq(names.iter().copied()));
         let (id, width) = (message.id, message.width as i64);
         let (ms, seq) = (id.ms.wrapping_sub(first.id.ms), id.seq.wrapping_sub(first.id.seq));
         if shares_names {
@@ -40,6 +46,10 @@ pub fn write(out: &mut Writer, messages: &[Message], buffer: &mut Vec<u8>) {
     }
     out.string(&id_bytes(first.id));
     out.string(node.finish());
+}
+
+fn text_len(names: &[Item]) -> usize {
+    names.iter().map(|name| name.text_len()).sum()
 }
 
 fn item_count(width: i64, shares_names: bool) -> i64 {
@@ -56,10 +66,10 @@ fn read_entries(node: &[u8], base: Id, stream: &mut Stream, limits: ChunkLimits)
     let (counts, mut found) = ([items.integer()?, items.integer()?], [0, 0]);
     let names: Vec<_> = (0..items.integer()?).map(|_| items.item()).collect::<Result<_>>()?;
     require(items.integer()? == 0, "a node's names have no end")?;
-    let names_size: usize = names.iter().map(|name| name.text_len()).sum();
-    let growth = names_size.saturating_mul(counts[0] as usize);
+    let growth = text_len(&names).saturating_mul(counts[0] as usize);
     require(growth <= node.len() * MOST_GROWTH, "a node's names are repeated too often")?;
 
+    let (stays_whole, mut has_chunk) = (growth > node.len() * MOST_STORED_GROWTH, false);
     let (mut fields, mut digits) = (Vec::new(), Vec::new());
     while found != counts {
         let (flags, ms, seq) = (items.integer()?, items.integer()?, items.integer()?);
@@ -82,6 +92,12 @@ fn read_entries(node: &[u8], base: Id, stream: &mut Stream, limits: ChunkLimits)
         if !is_deleted {
             let id =
                 Id { ms: base.ms.wrapping_add_signed(ms), seq: base.seq.wrapping_add_signed(seq) };
+            let limits = match (has_chunk, stays_whole && shares_names) {
+                (true, _) => SAME_CHUNK,
+                (false, true) => NEW_CHUNK,
+                (false, false) => limits,
+            };
+            has_chunk |= stays_whole && shares_names;
             with_texts(&fields, &mut digits, |fields| stream.add(id, fields, limits))
                 .map_err(|_| Error::Corrupt("an entry is out of order or too large"))?;
         }

@@ -83,6 +83,19 @@ fn a_long_string_is_compressed() {
 }
 
 #[test]
+fn a_streams_long_names_are_not_stored_again_for_each_entry() {
+    let mut source = Server::new();
+    source.check("CONFIG SET stream-node-max-bytes 0 stream-node-max-entries 0 => +OK");
+    let add = ["XADD", "sample", "*", &"n".repeat(20_000), "v"];
+    (0..1100).for_each(|_| drop(call(&mut source, &add)));
+    let mut target = Server::new();
+    assert_eq!(restore(&mut target, &payload(&mut source, "DUMP @")), OK);
+    target.check("XLEN sample => :1100");
+    let bytes: usize = target.run("MEMORY USAGE sample SAMPLES 0")[1..].parse().unwrap();
+    assert!(bytes < 4 << 20, "{bytes}");
+}
+
+#[test]
 fn field_deadlines_still_expire_and_take_version_12_only_while_there_are_any() {
     let mut server = Server::new();
     server.run("HSET sample a 1 b 2");
