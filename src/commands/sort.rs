@@ -272,8 +272,8 @@ fn sort(cx: &mut Engine, args: &mut Args, may_store: bool) -> Result<()> {
     let elements = db.read_any(key).map(|stored| request.arrange(db, stored, cx.is_nested()));
     let elements = elements.transpose()?.unwrap_or_default();
     let len = elements.len() * request.columns.len();
-    // Repeating GET multiplies the result, which is then held to the limit on repetition.
-    let is_multiplied = request.columns.len() > 1;
+    // GET can fetch one value any number of times, so it is held to the limit on repetition.
+    let is_multiplied = !matches!(request.columns[..], [Pattern::Element]);
     let cells =
         elements.iter().flat_map(|element| request.columns.iter().map(|column| (column, *element)));
     let mut values = cells.map(|(column, element)| column.follow(db, element, &mut name));

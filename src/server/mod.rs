@@ -35,7 +35,12 @@ pub fn families() -> Vec<&'static Family> {
 
 /// An engine with every command.
 pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
-    let mut engine = Engine::new(config, &families(), clock, seed);
+    engine_of(&families(), config, clock, seed)
+}
+
+/// An engine with these commands.
+pub fn engine_of(families: &[&'static Family], config: Config, clock: Clock, seed: u64) -> Engine {
+    let mut engine = Engine::new(config, families, clock, seed);
     engine.declares_no_writes = crate::script::declares_no_writes;
     engine.acl.describe_client = crate::commands::describe_client;
     engine

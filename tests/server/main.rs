@@ -4,5 +4,6 @@ mod daemon;
 mod logging;
 mod long_scripts;
 mod serving;
+mod small_requests;
 #[path = "../support/mod.rs"]
 mod support;
