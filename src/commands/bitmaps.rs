@@ -142,7 +142,7 @@ fn bitop(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let read = |key: &&[u8]| Ok(cx.db.read::<Text>(Key::new(key))?.unwrap_or_default());
     let result = operator.combine(&args.rest().iter().map(read).collect::<Result<Vec<_>>>()?);
     cx.reply.count(result.len());
-    let entry = (!result.is_empty()).then(|| Text::owning_entry(destination.bytes, result));
+    let entry = (!result.is_empty()).then(|| Text::owning_entry(destination.bytes, None, result));
     cx.db.store(destination, entry, Event::string("set"));
     Ok(())
 }

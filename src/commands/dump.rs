@@ -71,7 +71,7 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     };
     let mut entry = payload::restore(payload, key.bytes, &cx.db.limits)?;
     cx.reply.ok();
-    if deadline.is_some_and(|deadline| deadline <= cx.db.now()) {
+    if deadline.is_some_and(|deadline| cx.db.has_passed(deadline)) {
         if cx.db.remove(key) {
             cx.log_as(&[b"DEL", key.bytes]);
         }

@@ -38,7 +38,7 @@ pub fn expire_at(
     deadline: Millis,
     allow: impl FnOnce(Option<Millis>) -> bool,
 ) -> bool {
-    if deadline <= cx.db.now() {
+    if cx.db.has_passed(deadline) {
         let deleted =
             cx.db.peek_any(key).is_some_and(|stored| allow(stored.deadline())) && cx.db.remove(key);
         if deleted {

@@ -151,6 +151,11 @@ impl Clients {
         }
     }
 
+    /// For a client that the server knows nothing of.
+    pub(super) fn forget_waking(&mut self, key: ClientKey) {
+        self.attention.retain(|&other| other != key);
+    }
+
     /// The next client that was woken.
     #[inline]
     pub fn next_woken(&mut self) -> Option<ClientKey> {
@@ -214,8 +219,15 @@ impl Engine {
             return Err(refusal);
         }
         self.stats.connections += 1;
+        self.clients.last_id += 1;
+        let key = self.add_client(self.clients.last_id, endpoints);
+        self.log_out(key);
+        Ok(key)
+    }
+
+    /// It has no user, and so every right.
+    pub(super) fn add_client(&mut self, id: u64, endpoints: Endpoints) -> ClientKey {
         let clients = &mut self.clients;
-        clients.last_id += 1;
         let key = clients.vacant.pop().unwrap_or_else(|| {
             clients.slots.push(None);
             ClientKey(clients.slots.len() - 1)
@@ -234,7 +246,7 @@ impl Engine {
             bytes_in: 0,
             bytes_out: 0,
             unprocessed: 0,
-            id: clients.last_id,
+            id,
             endpoints,
             connected_at: self.db.now(),
             user: None,
@@ -245,8 +257,7 @@ impl Engine {
             queue: None,
             over_soft_limit_since: None,
         }));
-        self.log_out(key);
-        Ok(key)
+        key
     }
 
     pub fn disconnect(&mut self, key: ClientKey) {

@@ -69,7 +69,7 @@ impl Row {
 
     /// The keys among the words of a request for this command.
     #[inline]
-    pub(super) fn keys<'a>(&self, words: &[&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
+    pub fn keys<'a>(&self, words: &[&'a [u8]]) -> impl Iterator<Item = &'a [u8]> {
         let positions = self.command.keys.iter().filter_map(|spec| spec.positions(words));
         positions.flatten().map(|index| words[index])
     }

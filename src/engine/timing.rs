@@ -100,7 +100,7 @@ impl Engine {
 
     /// Moves the frozen time on, and returns the nanoseconds since it last moved.
     #[inline]
-    pub(super) fn read_clock(&mut self) -> u64 {
+    pub fn read_clock(&mut self) -> u64 {
         let now = self.steady_nanos();
         let elapsed = now - mem::replace(&mut self.stopwatch.run.started, now);
         self.db.set_now(self.unix_micros() / 1000);

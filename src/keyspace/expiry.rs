@@ -30,7 +30,7 @@ impl Keyspace {
             if self.databases[database]
                 .entries
                 .get(key)
-                .is_some_and(|stored| is_expired(stored, self.now))
+                .is_some_and(|stored| is_expired(stored, self.horizon))
             {
                 self.within(database, |keyspace| keyspace.expire(key));
             }
@@ -60,7 +60,7 @@ impl Keyspace {
             return true;
         }
         let (mut looked_at, mut keys, mut ends) = (0, Vec::new(), Vec::new());
-        let now = self.now;
+        let now = self.horizon;
         while let Some(database) = self.databases.get_mut(self.sweeping) {
             if looked_at >= SWEEP_STEP || !self.due_hashes.is_empty() {
                 return true;

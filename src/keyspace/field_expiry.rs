@@ -27,7 +27,8 @@ impl Keyspace {
     pub fn read_field(&self, key: Key, field: &[u8]) -> Option<Item<'_>> {
         let stored = self.read_any(key).filter(|stored| stored.is(Hash::KIND))?;
         let hash = Hash::view(stored);
-        let is_expired = has_expired_fields(stored, self.now) && is_due(hash, field, self.now);
+        let is_expired =
+            has_expired_fields(stored, self.horizon) && is_due(hash, field, self.horizon);
         hash.get(field).filter(|_| !is_expired)
     }
 
@@ -81,7 +82,7 @@ impl Keyspace {
         key: Key,
         remove: impl FnOnce(&mut Edit<Hash>, Millis) -> Vec<Vec<u8>>,
     ) -> usize {
-        let now = self.now;
+        let now = self.horizon;
         let needs_work = |stored| has_expired_fields(stored, now) && !is_expired(stored, now);
         let Some(stamp) = self
             .database()

@@ -45,6 +45,9 @@ pub struct Keyspace {
     now: Millis,
     usage: usage::Usage,
     pool: eviction::Pool,
+    /// What deadlines are compared with: `now`, or zero while expiry is suspended.
+    horizon: Millis,
+    is_expiry_suspended: bool,
     /// While set, reads and the sweep leave expired keys where they are.
     pub keeps_expired: bool,
     pub limits: Limits,
@@ -70,6 +73,8 @@ impl Keyspace {
             now: 0,
             usage: usage::Usage::default(),
             pool: eviction::Pool::new(EvictionPolicy::NoEviction, 0),
+            horizon: 0,
+            is_expiry_suspended: false,
             keeps_expired: false,
             limits,
             stats: KeyspaceStats::default(),
@@ -92,6 +97,32 @@ impl Keyspace {
     pub fn set_now(&mut self, now: Millis) {
         self.now = now;
         self.usage.set_now(now);
+        self.horizon = if self.is_expiry_suspended { 0 } else { now };
+    }
+
+    /// Whether a deadline that is set now takes effect at once.
+    #[inline]
+    pub fn has_passed(&self, deadline: Millis) -> bool {
+        deadline <= self.horizon
+    }
+
+    /// While expiry is suspended, no deadline passes, of a key or of a field. Commands that were
+    /// logged need that: their log says when each key went, and until then they must find it.
+    /// Returns whether it was suspended before.
+    pub fn suspend_expiry(&mut self, is_suspended: bool) -> bool {
+        let was_suspended = std::mem::replace(&mut self.is_expiry_suspended, is_suspended);
+        self.set_now(self.now);
+        was_suspended
+    }
+
+    /// Readies a database that has never been used for that many keys.
+    pub fn plan_for(&mut self, index: usize, keys: usize) {
+        self.databases[index].entries.plan_for(keys);
+    }
+
+    /// Gives back the room that was planned for keys which did not come.
+    pub fn end_plans(&mut self) {
+        self.databases.iter_mut().for_each(|database| database.entries.end_plan());
     }
 
     #[inline]

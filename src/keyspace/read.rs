@@ -56,7 +56,7 @@ impl Keyspace {
     /// Whether an entry of the selected database has not expired. If it has, it will be deleted.
     #[inline]
     pub fn is_live(&self, stored: &Stored) -> bool {
-        let expired = is_expired(stored, self.now);
+        let expired = is_expired(stored, self.horizon);
         if expired {
             self.met_expired(stored);
         }
@@ -74,7 +74,7 @@ impl Keyspace {
 
     /// Every key that has not expired.
     pub fn live_entries(&self) -> impl Iterator<Item = &Stored> {
-        self.database().entries.iter().filter(|stored| !is_expired(stored, self.now))
+        self.database().entries.iter().filter(|stored| !is_expired(stored, self.horizon))
     }
 
     pub fn random_entry(&self, random: &mut impl Rng) -> Option<&Stored> {

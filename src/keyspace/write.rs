@@ -51,7 +51,7 @@ impl Keyspace {
         self.settle();
         let database = &mut self.databases[self.selected];
         let mut entry = database.entries.get_mut(key)?;
-        if is_expired(&entry, self.now) {
+        if is_expired(&entry, self.horizon) {
             drop(entry);
             self.expire(key);
             return None;
@@ -78,6 +78,18 @@ impl Keyspace {
         self.snapshot.exempt(&entry);
         self.databases[self.selected].insert_new(key, entry);
         self.announce(key, Event::NEW);
+    }
+
+    /// Adds a key from a file, which is no change and no event. False if the key is taken.
+    #[inline]
+    pub fn add_loaded(&mut self, key: Key, entry: Entry) -> bool {
+        let is_new = self.database().entries.get(key).is_none();
+        if is_new {
+            let is_observed = mem::take(&mut self.journal.is_observed);
+            self.add(key, entry);
+            self.journal.is_observed = is_observed;
+        }
+        is_new
     }
 
     /// Changes the value of `key`, which starts empty if it is missing and goes if it ends empty.
@@ -185,7 +197,7 @@ impl Keyspace {
     /// Takes an entry out, to `store` it elsewhere.
     pub fn take(&mut self, key: Key, event: Event) -> Option<Entry> {
         self.settle();
-        if is_expired(self.database().entries.get(key)?, self.now) {
+        if is_expired(self.database().entries.get(key)?, self.horizon) {
             self.expire(key);
             return None;
         }

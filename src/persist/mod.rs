@@ -1,3 +1,4 @@
 //! Keeping data in files.
 
+pub mod load;
 pub mod snapshot;

@@ -1,6 +1,6 @@
 //! Bloom filters, as the values of a module type of Ochre's own. docs/rdb.md has the layout.
 
-use super::{Error, Reader, Result, Writer, require};
+use super::{Error, Reader, Result, Source, Writer, require};
 use crate::types::Edit;
 use crate::types::bloom::{Bloom, Filter, Layer};
 
@@ -11,10 +11,12 @@ const REVISION_BITS: u32 = 10;
 const IDENTIFIER: u64 = 0xa1c8_6b7b_e6e5_9800;
 
 // Each part of a module's value says what it is, so that a reader without the module can skip it.
-const END: u64 = 0;
-const UNSIGNED: u64 = 2;
-const DOUBLE: u64 = 4;
-const STRING: u64 = 5;
+pub const END: u64 = 0;
+pub const SIGNED: u64 = 1;
+pub const UNSIGNED: u64 = 2;
+pub const FLOAT: u64 = 3;
+pub const DOUBLE: u64 = 4;
+pub const STRING: u64 = 5;
 
 const MALFORMED: &str = "a malformed Bloom filter";
 
@@ -53,22 +55,30 @@ pub fn write_end(out: &mut Writer) {
     out.length(END);
 }
 
-pub fn read(input: &mut Reader, filter: &mut Edit<Bloom>) -> Result<()> {
-    let identifier = input.length()?;
-    if identifier != IDENTIFIER {
-        return Err(Error::Unsupported(describe(identifier).into()));
+/// Refuses the identifier of any other module type.
+pub fn require_own(identifier: u64) -> Result<()> {
+    if identifier == IDENTIFIER {
+        Ok(())
+    } else {
+        Err(Error::Unsupported(describe(identifier).into()))
     }
-    let expansion = Some(unsigned(input)?).filter(|&expansion| expansion > 0);
-    let layers = (0..unsigned::<u64>(input)?).map(|_| read_layer(input)).collect::<Result<_>>()?;
-    part(input, END)?;
+}
+
+pub fn read(input: &mut impl Source, filter: &mut Edit<Bloom>) -> Result<()> {
+    require_own(input.number()?)?;
+    let expansion = Some(input.read(unsigned)?).filter(|&expansion| expansion > 0);
+    let layers = (0..input.read(unsigned::<u64>)?).map(|_| read_layer(input));
+    let layers = layers.collect::<Result<_>>()?;
+    input.read(|input| part(input, END).map(drop))?;
     require(filter.assemble(layers, expansion), MALFORMED)
 }
 
-fn read_layer(input: &mut Reader) -> Result<Layer> {
-    let (capacity, items, probes) = (unsigned(input)?, unsigned(input)?, unsigned(input)?);
-    let error_rate = part(input, DOUBLE)?.double()?;
-    let bits = part(input, STRING)?.string()?.into_vec().into();
-    Ok(Layer { bits, probes, error_rate, capacity, items })
+fn read_layer(input: &mut impl Source) -> Result<Layer> {
+    let (capacity, items, probes) =
+        input.read(|input| Ok((unsigned(input)?, unsigned(input)?, unsigned(input)?)))?;
+    let error_rate = input.read(|input| part(input, DOUBLE)?.double())?;
+    let head = input.read(|input| part(input, STRING)?.string_head())?;
+    Ok(Layer { bits: input.long_text(head)?.into(), probes, error_rate, capacity, items })
 }
 
 fn part<'r, 'a>(input: &'r mut Reader<'a>, kind: u64) -> Result<&'r mut Reader<'a>> {
@@ -79,7 +89,7 @@ fn unsigned<N: TryFrom<u64>>(input: &mut Reader) -> Result<N> {
     part(input, UNSIGNED)?.length()?.try_into().map_err(|_| Error::Corrupt(MALFORMED))
 }
 
-fn describe(identifier: u64) -> String {
+pub fn describe(identifier: u64) -> String {
     let letter = |at: u32| char::from(ALPHABET[(identifier >> (58 - 6 * at)) as usize % 64]);
     let name: String = (0..9).map(letter).collect();
     format!("module type {name} (revision {})", identifier % (1 << REVISION_BITS))

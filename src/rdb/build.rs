@@ -1,21 +1,23 @@
 //! Making collections of decoded elements, and refusing those that repeat one.
 //!
-//! The first elements are gathered, so that a small value is packed in one pass. The rest are added
-//! as they come, so that a big one is never held twice.
+//! The elements of a small value are gathered, so that it is packed in one pass. Those of a big one
+//! are added in batches as they come, so that it is never held twice.
 
 use ahash::AHashSet;
+use arrayvec::ArrayVec;
 
-use super::{Blob, Result, require};
+use super::{Blob, Error, Result, require};
 use crate::base::clock::Millis;
-use crate::collections::packed::Item;
+use crate::collections::packed::{Buffer, Item};
 use crate::types::hash::Hash;
 use crate::types::list::List;
 use crate::types::set::Set;
-use crate::types::sorted_set::{Rule, Scored, SortedSet};
+use crate::types::sorted_set::{Scored, SortedSet};
 use crate::types::{Edit, Entry, Limits, Type};
 
 /// As many as the default settings keep packed.
 const GATHERED: usize = 512;
+const BATCH: usize = 64;
 /// Up to this many, comparing each with each beats hashing them.
 const FEW: usize = 12;
 const REPEATED: &str = "an element is repeated";
@@ -27,74 +29,95 @@ pub type Field<'a> = (Blob<'a>, Blob<'a>, Option<Millis>);
 #[derive(Clone, Copy)]
 pub struct Builder<'a> {
     pub key: &'a [u8],
+    pub deadline: Option<Millis>,
     pub limits: &'a Limits,
 }
 
 impl Builder<'_> {
     #[inline]
-    pub fn entry<T: Type>(self, fill: impl FnOnce(&mut Edit<T>) -> Result<()>) -> Result<Entry> {
-        let mut entry = Entry::new(self.key, T::KIND, None, &[]);
+    pub(super) fn entry<T: Type>(
+        self,
+        fill: impl FnOnce(&mut Edit<T>) -> Result<()>,
+    ) -> Result<Entry> {
+        let mut entry = Entry::new(self.key, T::KIND, self.deadline, &[]);
         fill(&mut Edit::of_new_key(&mut entry, self.limits))?;
-        require(!T::is_gone(&entry), "a collection is empty").map(|()| entry)
+        if T::is_gone(&entry) { Err(Error::Empty) } else { Ok(entry) }
     }
+}
 
-    pub fn set<'a>(self, mut members: impl Iterator<Item = Result<Blob<'a>>>) -> Result<Entry> {
-        let first = gather(&mut members)?;
+/// Here and below, `expected` is how many elements there are in all, or zero if that is unknown.
+pub fn extend_set<'a>(
+    set: &mut Edit<Set>,
+    expected: usize,
+    members: impl Iterator<Item = Result<Blob<'a>>>,
+) -> Result<()> {
+    let mut members = members.peekable();
+    if set.view().is_empty()
+        && let Some(Ok(first)) = members.peek()
+        && !set.reserve(expected, first.item())
+    {
+        let first = gather(expected, &mut members)?;
         let first: Vec<_> = first.iter().map(Blob::item).collect();
         require_distinct(&first, |&member| member)?;
-        self.entry::<Set>(|set| {
-            set.assign(&first);
-            members.try_for_each(|member| {
-                require(member?.with_text(|text| set.add([text].into_iter())) == 1, REPEATED)
-            })
-        })
+        set.assign(&first);
     }
+    in_batches(members, |batch, digits| {
+        let texts = batch.iter().zip(digits).map(|(member, [digits, _])| member.text(digits));
+        set.add(texts.collect::<ArrayVec<_, BATCH>>().iter().copied())
+    })
+}
 
-    pub fn hash<'a>(self, mut fields: impl Iterator<Item = Result<Field<'a>>>) -> Result<Entry> {
-        let held = |deadline: Option<Millis>| Some(deadline?.clamp(1, Hash::LATEST_DEADLINE));
-        let first = gather(&mut fields)?;
+pub fn extend_hash<'a>(
+    hash: &mut Edit<Hash>,
+    expected: usize,
+    mut fields: impl Iterator<Item = Result<Field<'a>>>,
+) -> Result<()> {
+    let held = |deadline: Option<Millis>| Some(deadline?.clamp(1, Hash::LATEST_DEADLINE));
+    if hash.view().is_empty() && !hash.reserve(expected) {
+        let first = gather(expected, &mut fields)?;
         let first: Vec<_> = first
             .iter()
             .map(|(name, value, time)| ((name.item(), value.item()), held(*time)))
             .collect();
         require_distinct(&first, |&((name, _), _)| name)?;
-        self.entry::<Hash>(|hash| {
-            hash.assign(&first);
-            fields.try_for_each(|field| {
-                let (name, value, deadline) = field?;
-                name.with_text(|name| {
-                    require(hash.update(name, |_| Some(value.item())), REPEATED)?;
-                    if deadline.is_some() {
-                        hash.set_deadline(name, held(deadline));
-                    }
-                    Ok(())
-                })
-            })
-        })
+        hash.assign(&first);
     }
+    in_batches(fields, |batch, digits| {
+        let pairs = batch.iter().zip(digits);
+        let pairs: ArrayVec<_, BATCH> =
+            pairs.map(|((name, value, _), [a, b])| [name.text(a), value.text(b)]).collect();
+        let added = hash.set(&pairs, true);
+        for ([name, _], (_, _, deadline)) in pairs.iter().zip(batch) {
+            if deadline.is_some() {
+                hash.set_deadline(name, held(*deadline));
+            }
+        }
+        added
+    })
+}
 
-    pub fn sorted_set<'a>(
-        self,
-        members: impl Iterator<Item = Result<(Blob<'a>, f64)>>,
-    ) -> Result<Entry> {
-        let mut members = members.map(|member| {
-            let (name, score) = member?;
-            require(!score.is_nan(), "a score is not a number").map(|()| (name, score))
-        });
-        let first = gather(&mut members)?;
+pub fn extend_sorted_set<'a>(
+    set: &mut Edit<SortedSet>,
+    expected: usize,
+    members: impl Iterator<Item = Result<(Blob<'a>, f64)>>,
+) -> Result<()> {
+    let mut members = members.map(|member| {
+        let (name, score) = member?;
+        require(!score.is_nan(), "a score is not a number").map(|()| (name, score))
+    });
+    if set.view().is_empty() && !set.reserve(expected) {
+        let first = gather(expected, &mut members)?;
         let mut first: Vec<_> =
             first.iter().map(|(name, score)| Scored { name: name.item(), score: *score }).collect();
         require_distinct(&first, |member| member.name)?;
         first.sort_unstable_by(Scored::order);
-        let mut entry = SortedSet::entry(self.key, &first, self.limits);
-        let mut set = Edit::<SortedSet>::new(&mut entry, self.limits);
-        for (member, len) in members.zip(first.len() + 1..) {
-            let (name, score) = member?;
-            name.with_text(|name| set.set(name, score, Rule::default()));
-            require(set.view().len() == len, REPEATED)?;
-        }
-        Ok(entry)
+        set.assign(&first);
     }
+    in_batches(members, |batch, digits| {
+        let members = batch.iter().zip(digits);
+        let members = members.map(|((name, score), [digits, _])| (name.text(digits), *score));
+        set.add_new(&members.collect::<ArrayVec<_, BATCH>>())
+    })
 }
 
 pub fn extend_list<'a>(
@@ -105,12 +128,31 @@ pub fn extend_list<'a>(
 }
 
 #[inline]
-fn gather<T>(elements: &mut impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let mut first = Vec::with_capacity(elements.size_hint().0.clamp(FEW, GATHERED));
+fn gather<T>(expected: usize, elements: &mut impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut first = Vec::with_capacity(expected.clamp(FEW, GATHERED));
     for element in elements.take(GATHERED) {
         first.push(element?);
     }
-    require(!first.is_empty(), "a collection is empty").map(|()| first)
+    if first.is_empty() { Err(Error::Empty) } else { Ok(first) }
+}
+
+/// `add` gets room to print each element's numbers, and returns how many of the batch were new.
+#[inline]
+fn in_batches<T>(
+    mut elements: impl Iterator<Item = Result<T>>,
+    mut add: impl FnMut(&[T], &mut [[Buffer; 2]]) -> usize,
+) -> Result<()> {
+    let mut batch = ArrayVec::<T, BATCH>::new();
+    loop {
+        for element in elements.by_ref().take(BATCH) {
+            batch.push(element?);
+        }
+        if batch.is_empty() {
+            return Ok(());
+        }
+        require(add(&batch, &mut [[Buffer::new(); 2]; BATCH]) == batch.len(), REPEATED)?;
+        batch.clear();
+    }
 }
 
 #[inline]

@@ -1,7 +1,8 @@
 //! Reading a value in any format.
 
-use super::build::{Builder, Field, extend_list};
-use super::reader::parse_double;
+use super::build::{Builder, Field, extend_hash, extend_list, extend_set, extend_sorted_set};
+use super::reader::{StringHead, parse_double};
+use super::source::{Run, Source};
 use super::{
     Blob, Error, Format, Reader, Result, bloom, intset, listpack, stream, ziplist, zipmap,
 };
@@ -9,7 +10,7 @@ use crate::base::clock::Millis;
 use crate::collections::packed::Item;
 use crate::types::stream::Stream;
 use crate::types::string::Text;
-use crate::types::{Edit, Entry, Limits};
+use crate::types::{Edit, Entry, Type};
 
 /// The two kinds of node in a list of listpacks.
 const LONE_ITEM: u64 = 1;
@@ -64,32 +65,45 @@ pub(super) trait Items<'a>: Iterator<Item = Result<Item<'a>>> + Sized {
 
 impl<'a, I: Iterator<Item = Result<Item<'a>>>> Items<'a> for I {}
 
-/// Reads a value into an entry for `key`, with no deadline. Fields that are past theirs are kept,
-/// for the keyspace to expire, so that the result does not depend on the time.
-pub fn read_value(
-    input: &mut Reader,
-    format: Format,
-    key: &[u8],
-    limits: &Limits,
-) -> Result<Entry> {
-    let build = Builder { key, limits };
-    match format {
-        Format::String => Ok(match input.string()? {
-            Blob::Inflated(text) => Text::owning_entry(key, text),
-            plain => plain.with_text(|text| Text::entry(key, None, text)),
-        }),
+/// Reads a value into an entry. Fields that are past their deadlines are kept, for the keyspace to
+/// expire, so that the result does not depend on the time.
+#[inline]
+pub fn read_value(input: &mut impl Source, format: Format, build: Builder) -> Result<Entry> {
+    if format != Format::String {
+        return read_collection(input, format, build);
+    }
+    let whole = input.read(|input| {
+        Ok(match input.string_head()? {
+            head @ StringHead::Plain(len) if len > input.rest().len() => Err(head),
+            head => Ok(match input.string_from(head)? {
+                Blob::Inflated(text) => Text::owning_entry(build.key, build.deadline, text),
+                plain => plain.with_text(|text| Text::entry(build.key, build.deadline, text)),
+            }),
+        })
+    })?;
+    whole.or_else(|head| {
+        let text = input.long_text(head)?;
+        Ok(Text::owning_entry(build.key, build.deadline, text))
+    })
+}
 
-        Format::List => build.entry(|list| extend_list(list, input.counted(Reader::string)?)),
-        Format::ListZiplist => build.entry(|list| {
-            container(input, |bytes| extend_list(list, ziplist::items(bytes)?.blobs()))
-        }),
+#[inline(never)]
+fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> Result<Entry> {
+    match format {
+        Format::String => unreachable!("a string is no collection"),
+        Format::List => {
+            counted(input, build, |list, _, run| extend_list(list, run.of(Reader::string)))
+        }
+        Format::ListZiplist => {
+            packed(input, build, |list, bytes| extend_list(list, ziplist::items(bytes)?.blobs()))
+        }
         Format::ListOfZiplists => build.entry(|list| {
-            (0..input.length()?).try_for_each(|_| {
+            input.each(|input| {
                 container(input, |bytes| extend_list(list, ziplist::items(bytes)?.blobs()))
             })
         }),
         Format::ListOfListpacks => build.entry(|list| {
-            (0..input.length()?).try_for_each(|_| match input.length()? {
+            input.each(|input| match input.length()? {
                 LONE_ITEM => extend_list(list, std::iter::once(input.string())),
                 LISTPACK => {
                     container(input, |bytes| extend_list(list, listpack::items(bytes)?.blobs()))
@@ -98,60 +112,99 @@ pub fn read_value(
             })
         }),
 
-        Format::Set => build.set(input.counted(Reader::string)?),
-        Format::SetIntset => container(input, |bytes| build.set(intset::items(bytes)?.blobs())),
-        Format::SetListpack => container(input, |bytes| build.set(listpack::items(bytes)?.blobs())),
-
-        Format::SortedSet => {
-            build.sorted_set(input.counted(|input| Ok((input.string()?, input.double()?)))?)
+        Format::Set => {
+            counted(input, build, |set, len, run| extend_set(set, len, run.of(Reader::string)))
         }
-        Format::SortedSetTextScores => {
-            build.sorted_set(input.counted(|input| Ok((input.string()?, input.text_double()?)))?)
+        Format::SetIntset => {
+            packed(input, build, |set, bytes| extend_set(set, 0, intset::items(bytes)?.blobs()))
         }
-        Format::SortedSetZiplist => {
-            container(input, |bytes| build.sorted_set(ziplist::items(bytes)?.scored()))
-        }
-        Format::SortedSetListpack => {
-            container(input, |bytes| build.sorted_set(listpack::items(bytes)?.scored()))
+        Format::SetListpack => {
+            packed(input, build, |set, bytes| extend_set(set, 0, listpack::items(bytes)?.blobs()))
         }
 
-        Format::Hash => {
-            build.hash(input.counted(|input| Ok((input.string()?, input.string()?, None)))?)
+        Format::SortedSet => counted(input, build, |set, len, run| {
+            extend_sorted_set(set, len, run.of(|input| Ok((input.string()?, input.double()?))))
+        }),
+        Format::SortedSetTextScores => counted(input, build, |set, len, run| {
+            extend_sorted_set(set, len, run.of(|input| Ok((input.string()?, input.text_double()?))))
+        }),
+        Format::SortedSetZiplist => packed(input, build, |set, bytes| {
+            extend_sorted_set(set, 0, ziplist::items(bytes)?.scored())
+        }),
+        Format::SortedSetListpack => packed(input, build, |set, bytes| {
+            extend_sorted_set(set, 0, listpack::items(bytes)?.scored())
+        }),
+
+        Format::Hash => counted(input, build, |hash, len, run| {
+            extend_hash(hash, len, run.of(|input| Ok((input.string()?, input.string()?, None))))
+        }),
+        Format::HashZipmap => {
+            packed(input, build, |hash, bytes| extend_hash(hash, 0, zipmap::items(bytes)?.fields()))
         }
-        Format::HashZipmap => container(input, |bytes| build.hash(zipmap::items(bytes)?.fields())),
-        Format::HashZiplist => {
-            container(input, |bytes| build.hash(ziplist::items(bytes)?.fields()))
-        }
-        Format::HashListpack => {
-            container(input, |bytes| build.hash(listpack::items(bytes)?.fields()))
-        }
+        Format::HashZiplist => packed(input, build, |hash, bytes| {
+            extend_hash(hash, 0, ziplist::items(bytes)?.fields())
+        }),
+        Format::HashListpack => packed(input, build, |hash, bytes| {
+            extend_hash(hash, 0, listpack::items(bytes)?.fields())
+        }),
         Format::TimedHash | Format::DraftTimedHash => {
             // Deadlines count from the earliest, which has the number one.
-            let earliest = if format == Format::TimedHash { input.signed(8)? } else { 1 };
-            build.hash(input.counted(|input| {
-                let deadline = match input.length()? {
-                    0 => None,
-                    number => deadline(earliest.saturating_add_unsigned(number - 1), -1)?,
-                };
-                Ok((input.string()?, input.string()?, deadline))
-            })?)
+            let is_stated = format == Format::TimedHash;
+            let earliest = if is_stated { input.read(|input| input.signed(8))? } else { 1 };
+            counted(input, build, |hash, len, run| {
+                let fields = run.of(|input| {
+                    let deadline = match input.length()? {
+                        0 => None,
+                        number => deadline(earliest.saturating_add_unsigned(number - 1), -1)?,
+                    };
+                    Ok((input.string()?, input.string()?, deadline))
+                });
+                extend_hash(hash, len, fields)
+            })
         }
         Format::TimedHashListpack | Format::DraftTimedHashListpack => {
             if format == Format::TimedHashListpack {
                 // The earliest deadline, which the fields tell as well.
-                input.signed(8)?;
+                input.read(|input| input.signed(8))?;
             }
-            container(input, |bytes| build.hash(listpack::items(bytes)?.timed_fields()))
+            packed(input, build, |hash, bytes| {
+                extend_hash(hash, 0, listpack::items(bytes)?.timed_fields())
+            })
         }
-        Format::ValkeyTimedHash => build.hash(input.counted(|input| {
-            Ok((input.string()?, input.string()?, deadline(input.signed(8)?, -1)?))
-        })?),
+        Format::ValkeyTimedHash => counted(input, build, |hash, len, run| {
+            let fields = run.of(|input| {
+                Ok((input.string()?, input.string()?, deadline(input.signed(8)?, -1)?))
+            });
+            extend_hash(hash, len, fields)
+        }),
 
         Format::Stream(revision) => build.entry(|edit: &mut Edit<Stream>| {
-            edit.apply(|stream| stream::read(input, revision, stream, limits.stream_chunk))
+            edit.apply(|stream| stream::read(input, revision, stream, build.limits.stream_chunk))
         }),
         Format::Module => build.entry(|filter| bloom::read(input, filter)),
     }
+}
+
+/// A value that is a count and its elements. `extend` is told how many to expect in all.
+#[inline]
+fn counted<T: Type>(
+    input: &mut impl Source,
+    build: Builder,
+    mut extend: impl FnMut(&mut Edit<T>, usize, Run) -> Result<()>,
+) -> Result<Entry> {
+    let count = input.number()?;
+    let expected = input.believable(count);
+    build.entry(|value| input.runs(count, |run| extend(value, expected, run)))
+}
+
+/// A value that is one string with its elements inside.
+#[inline]
+fn packed<T: Type>(
+    input: &mut impl Source,
+    build: Builder,
+    fill: impl FnOnce(&mut Edit<T>, &[u8]) -> Result<()>,
+) -> Result<Entry> {
+    build.entry(|value| input.read(|input| container(input, |bytes| fill(value, bytes))))
 }
 
 /// Reads a string that has elements inside it.

@@ -11,8 +11,8 @@ impl Version {
     /// The last that Redis and Valkey share.
     pub const COMMON: Self = Self(11);
     pub const FIELD_DEADLINES: Self = Self(12);
-    const LATEST_REDIS: Self = Self(14);
-    const VALKEY: Self = Self(80);
+    pub(super) const LATEST_REDIS: Self = Self(14);
+    pub(super) const VALKEY: Self = Self(80);
 
     pub fn is_readable(self) -> bool {
         self <= Self::LATEST_REDIS || self == Self::VALKEY
@@ -98,6 +98,31 @@ impl Format {
             _ => TAGS.get(usize::from(tag)).copied().flatten(),
         };
         format.ok_or(Error::Corrupt("unknown type"))
+    }
+
+    /// What TYPE calls such a value.
+    pub fn type_name(self) -> &'static str {
+        use Format::*;
+        let kind = match self {
+            String => Kind::String,
+            List | ListZiplist | ListOfZiplists | ListOfListpacks => Kind::List,
+            Set | SetIntset | SetListpack => Kind::Set,
+            SortedSet | SortedSetTextScores | SortedSetZiplist | SortedSetListpack => {
+                Kind::SortedSet
+            }
+            Hash
+            | HashZipmap
+            | HashZiplist
+            | HashListpack
+            | TimedHash
+            | TimedHashListpack
+            | DraftTimedHash
+            | DraftTimedHashListpack
+            | ValkeyTimedHash => Kind::Hash,
+            Stream(_) => Kind::Stream,
+            Module => return "module",
+        };
+        kind.name()
     }
 
     pub fn tag(self) -> u8 {

@@ -2,6 +2,10 @@
 //! other starts a copy: three bits of length (seven means that a byte of length follows), then
 //! thirteen of distance.
 
+use super::Error;
+
+pub const MALFORMED: Error = Error::Corrupt("bad compressed string");
+
 const LONGEST_RUN: usize = 32;
 const LONGEST_COPY: usize = 264;
 const FARTHEST: usize = 8192;
@@ -69,13 +73,55 @@ fn write_literals(text: &[u8], len: usize, out: &mut Vec<u8>) {
 }
 
 /// `None` unless `packed` stands for exactly `len` bytes.
-pub fn decompress(mut packed: &[u8], len: usize) -> Option<Vec<u8>> {
+pub fn decompress(packed: &[u8], len: usize) -> Option<Vec<u8>> {
+    let mut text = Vec::new();
+    decompress_onto(packed, len, &mut text).map(|()| text)
+}
+
+#[inline]
+pub fn decompress_onto(mut packed: &[u8], len: usize, out: &mut Vec<u8>) -> Option<()> {
     if len > packed.len().saturating_mul(BEST_RATIO) {
         return None;
     }
-    // The slack lets short pieces be copied at one fixed size, which needs no call.
-    let (mut text, mut at) = (vec![0; len + LONGEST_RUN], 0);
-    while let Some(&control) = packed.split_off_first() {
+    let start = out.len();
+    out.resize(start + len + LONGEST_RUN, 0);
+    let end = expand(&mut packed, 0, &mut out[start..], 0)?;
+    out.truncate(start + len);
+    (end == len).then_some(())
+}
+
+/// Decompresses a long string a step at a time, keeping only as much as a copy can reach.
+pub struct Inflater {
+    text: Vec<u8>,
+    end: usize,
+}
+
+impl Inflater {
+    /// The most packed bytes that a step is given.
+    pub const STEP: usize = 2048;
+
+    pub fn new() -> Self {
+        Self { text: vec![0; FARTHEST + Self::STEP * BEST_RATIO + LONGEST_RUN], end: 0 }
+    }
+
+    /// Takes the front of `packed`, or all of it if it `is_last`, and gives what that stands for.
+    pub fn step(&mut self, packed: &mut &[u8], is_last: bool) -> Option<&[u8]> {
+        let start = self.end.min(FARTHEST);
+        self.text.copy_within(self.end - start..self.end, 0);
+        self.end = expand(packed, if is_last { 0 } else { LONGEST_RUN }, &mut self.text, start)?;
+        Some(&self.text[start..self.end])
+    }
+}
+
+/// Fills `text` from `at` until at most `unread` packed bytes are left, and returns where it got to.
+/// The last [`LONGEST_RUN`] bytes of `text` are slack, which lets short pieces be copied at one fixed
+/// size, without a call.
+#[inline]
+fn expand(packed: &mut &[u8], unread: usize, text: &mut [u8], mut at: usize) -> Option<usize> {
+    let len = text.len() - LONGEST_RUN;
+    while packed.len() > unread
+        && let Some(&control) = packed.split_off_first()
+    {
         let control = usize::from(control);
         if control < LONGEST_RUN {
             let room = text.get_mut(at..at + LONGEST_RUN)?;
@@ -101,8 +147,7 @@ pub fn decompress(mut packed: &[u8], len: usize) -> Option<Vec<u8>> {
             at += step;
         }
     }
-    text.truncate(len);
-    (at == len).then_some(text)
+    (at <= len).then_some(at)
 }
 
 #[cfg(test)]

@@ -2,14 +2,10 @@
 
 use crc_fast::CrcAlgorithm::Crc64Redis;
 
-use super::{Error, Format, Reader, Version, Writer, read_value, write_value};
+use super::file::{DRAFT_LIBRARY, LIBRARY};
+use super::{Builder, Error, Format, Reader, Version, Writer, read_value, write_value};
 use crate::resp;
 use crate::types::{Entry, Limits, Stored};
-
-/// Precedes the source of each library of functions.
-const LIBRARY: u8 = 245;
-/// The same in the release candidates of Redis 7.0.
-const DRAFT_LIBRARY: u8 = 246;
 
 fn seal(out: &mut Vec<u8>, write_body: impl FnOnce(&mut Writer) -> Version) {
     let start = out.len();
@@ -46,10 +42,11 @@ pub fn dump(out: &mut Vec<u8>, stored: &Stored) {
 pub fn restore(payload: &[u8], key: &[u8], limits: &Limits) -> resp::Result<Entry> {
     let (mut body, version) = open(payload)?;
     let format = body.byte().and_then(|tag| Format::from_tag(tag, version));
-    format.and_then(|format| read_value(&mut body, format, key, limits)).map_err(|error| {
+    let build = Builder { key, deadline: None, limits };
+    format.and_then(|format| read_value(&mut body, format, build)).map_err(|error| {
         resp::Error::new(match error {
             Error::Unsupported(name) => format!("Bad data format: unsupported {name}"),
-            Error::Truncated | Error::Corrupt(_) => "Bad data format".to_owned(),
+            Error::Truncated | Error::Corrupt(_) | Error::Empty => "Bad data format".to_owned(),
         })
     })
 }

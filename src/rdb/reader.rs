@@ -3,7 +3,7 @@
 use super::writer::{COMPRESSED, INTEGER_8, INTEGER_16, INTEGER_32, LENGTH_32, LENGTH_64};
 use super::{Error, Result, lzf, require};
 use crate::base::float;
-use crate::collections::packed::{Item, signed};
+use crate::collections::packed::{Buffer, Item, signed};
 
 /// Entries and packed items keep their lengths in 32 bits.
 const LONGEST_STRING: u64 = u32::MAX as u64 - 1024;
@@ -31,12 +31,28 @@ impl Blob<'_> {
         }
     }
 
+    #[inline]
+    pub fn text<'b>(&'b self, digits: &'b mut Buffer) -> &'b [u8] {
+        match self {
+            Self::Plain(item) => item.text(digits),
+            Self::Inflated(text) => text,
+        }
+    }
+
     pub fn into_vec(self) -> Vec<u8> {
         match self {
             Self::Plain(item) => item.with_text(<[u8]>::to_vec),
             Self::Inflated(text) => text,
         }
     }
+}
+
+/// What stands before the bytes of a string, or in place of them.
+#[derive(Clone, Copy)]
+pub enum StringHead {
+    Integer(i64),
+    Plain(usize),
+    Compressed { packed_len: usize, len: usize },
 }
 
 pub struct Reader<'a> {
@@ -136,30 +152,33 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn string(&mut self) -> Result<Blob<'a>> {
-        Ok(Blob::Plain(match self.byte()? {
-            INTEGER_8 => Item::Integer(self.signed(1)?),
-            INTEGER_16 => Item::Integer(self.signed(2)?),
-            INTEGER_32 => Item::Integer(self.signed(4)?),
-            COMPRESSED => return self.inflate().map(Blob::Inflated),
-            first => {
-                let len = string_len(self.length_from(first)?)?;
-                Item::Bytes(self.take(len)?)
+        let head = self.string_head()?;
+        self.string_from(head)
+    }
+
+    #[inline(always)]
+    pub(super) fn string_head(&mut self) -> Result<StringHead> {
+        Ok(match self.byte()? {
+            INTEGER_8 => StringHead::Integer(self.signed(1)?),
+            INTEGER_16 => StringHead::Integer(self.signed(2)?),
+            INTEGER_32 => StringHead::Integer(self.signed(4)?),
+            COMPRESSED => StringHead::Compressed {
+                packed_len: string_len(self.length()?)?,
+                len: string_len(self.length()?)?,
+            },
+            first => StringHead::Plain(string_len(self.length_from(first)?)?),
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn string_from(&mut self, head: StringHead) -> Result<Blob<'a>> {
+        Ok(match head {
+            StringHead::Integer(number) => Blob::Plain(Item::Integer(number)),
+            StringHead::Plain(len) => Blob::Plain(Item::Bytes(self.take(len)?)),
+            StringHead::Compressed { packed_len, len } => {
+                Blob::Inflated(lzf::decompress(self.take(packed_len)?, len).ok_or(lzf::MALFORMED)?)
             }
-        }))
-    }
-
-    fn inflate(&mut self) -> Result<Vec<u8>> {
-        let (packed_len, len) = (string_len(self.length()?)?, string_len(self.length()?)?);
-        lzf::decompress(self.take(packed_len)?, len).ok_or(Error::Corrupt("bad compressed string"))
-    }
-
-    /// A count, and then that many of what `read` reads.
-    #[inline]
-    pub(super) fn counted<T>(
-        &mut self,
-        mut read: impl FnMut(&mut Self) -> Result<T>,
-    ) -> Result<impl Iterator<Item = Result<T>>> {
-        Ok((0..self.length()?).map(move |_| read(self)))
+        })
     }
 }
 

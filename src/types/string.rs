@@ -37,12 +37,12 @@ impl Text {
         entry
     }
 
-    /// As `entry` with no deadline, but a long text is taken over rather than copied.
-    pub fn owning_entry(key: &[u8], text: Vec<u8>) -> Entry {
+    /// As `entry`, but a long text is taken over rather than copied.
+    pub fn owning_entry(key: &[u8], deadline: Option<Millis>, text: Vec<u8>) -> Entry {
         if text.len() <= LONGEST_INLINE {
-            return Self::entry(key, None, &text);
+            return Self::entry(key, deadline, &text);
         }
-        let mut entry = Self::entry(key, None, &[]);
+        let mut entry = Self::entry(key, deadline, &[]);
         entry.set_object(Box::new(LongBytes::from(text)));
         entry
     }

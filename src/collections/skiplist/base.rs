@@ -159,8 +159,24 @@ impl Base {
             0 if self.0.previous.get().is_none() => 1,
             _ => CAPACITY / 2,
         };
+        self.split_at(&all, kept)
+    }
+
+    /// Puts up to a node's worth of `slots`, which are in order, before or after all the members of
+    /// the list's first or last node. If the node splits, returns its new successor.
+    pub fn extend(&mut self, slots: &[Slot], at_front: bool) -> Option<Self> {
+        let parts = if at_front { [slots, self.slots()] } else { [self.slots(), slots] };
+        let all: ArrayVec<Slot, { 2 * CAPACITY }> = parts.into_iter().flatten().copied().collect();
+        if all.len() <= CAPACITY {
+            self.fill(&all);
+            return None;
+        }
+        Some(self.split_at(&all, if at_front { all.len() - CAPACITY } else { CAPACITY }))
+    }
+
+    fn split_at(&mut self, all: &[Slot], kept: usize) -> Self {
         let mut successor = Self::default();
-        self.deal(&mut successor, &all, kept);
+        self.deal(&mut successor, all, kept);
         let address = Some(successor.0.address());
         if let Some(next) = follow(&self.0.next) {
             next.previous.set(address);
@@ -179,14 +195,17 @@ impl Base {
 
     fn deal(&mut self, successor: &mut Self, all: &[Slot], kept: usize) {
         all.iter().for_each(Slot::prefetch);
-        for (node, slots) in [(self, &all[..kept]), (successor, &all[kept..])] {
-            let summaries: ArrayVec<Summary, CAPACITY> =
-                slots.iter().map(|slot| Probe::at(slot.member()).summary).collect();
-            let scale = Scale::fitted(&summaries);
-            let hints = summaries.iter().map(|summary| scale.hint(summary));
-            node.0.slots = slots.iter().zip(hints).map(|(slot, h)| slot.with_hint(h)).collect();
-            node.0.scale = scale;
-        }
+        self.fill(&all[..kept]);
+        successor.fill(&all[kept..]);
+    }
+
+    fn fill(&mut self, slots: &[Slot]) {
+        let summaries: ArrayVec<Summary, CAPACITY> =
+            slots.iter().map(|slot| Probe::at(slot.member()).summary).collect();
+        let scale = Scale::fitted(&summaries);
+        let hints = summaries.iter().map(|summary| scale.hint(summary));
+        self.0.slots = slots.iter().zip(hints).map(|(slot, hint)| slot.with_hint(hint)).collect();
+        self.0.scale = scale;
     }
 
     /// Goes through `len` members from the one at `index`, which the list must have.

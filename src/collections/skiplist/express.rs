@@ -108,7 +108,13 @@ impl Node {
     /// Adds a member to the list of which this is the top node.
     #[inline]
     pub fn insert(&mut self, route: Route, slot: Slot, probe: &Probe) {
-        if let Some(successor) = self.insert_below(route, slot, probe) {
+        self.add(route, 1, |base| base.insert(slot, probe));
+    }
+
+    /// Lets `add` put `count` members in one base node, and return its successor if it splits.
+    #[inline]
+    pub fn add(&mut self, route: Route, count: usize, add: impl FnOnce(&mut Base) -> Option<Base>) {
+        if let Some(successor) = self.add_below(route, count as u32, add) {
             let mut top = Boxed::new(Express::default());
             let first = std::mem::take(self);
             let fence = first.fence_before(&successor);
@@ -119,14 +125,19 @@ impl Node {
     }
 
     /// If the node splits, returns its new successor.
-    fn insert_below(&mut self, mut route: Route, slot: Slot, probe: &Probe) -> Option<Self> {
+    fn add_below(
+        &mut self,
+        mut route: Route,
+        count: u32,
+        add: impl FnOnce(&mut Base) -> Option<Base>,
+    ) -> Option<Self> {
         let express = match self {
-            Self::Base(base) => return base.insert(slot, probe).map(Self::Base),
+            Self::Base(base) => return add(base).map(Self::Base),
             Self::Express(express) => express,
         };
         let stop = route.next_stop();
-        express.spans[stop] += 1;
-        let successor = express.stops[stop].below.insert_below(route, slot, probe)?;
+        express.spans[stop] += count;
+        let successor = express.stops[stop].below.add_below(route, count, add)?;
         express.add_after(stop, successor)
     }
 

@@ -12,6 +12,7 @@
 
 mod base;
 mod boxed;
+mod bulk;
 mod express;
 mod order;
 #[cfg(test)]
@@ -22,6 +23,7 @@ use std::ops::Range;
 use arrayvec::ArrayVec;
 use base::Slot;
 pub use base::Walk;
+pub use bulk::BATCH;
 use express::{Node, Route};
 use order::Probe;
 
@@ -190,8 +192,10 @@ impl SkipList {
 impl Clone for SkipList {
     fn clone(&self) -> Self {
         let mut copy = Self::default();
-        for (name, score) in self.walk(0..self.len(), false).into_iter().flatten() {
-            copy.update(Key::new(name), |_| Some(score));
+        copy.plan_for(self.len());
+        let mut members = self.walk(0..self.len(), false).into_iter().flatten();
+        while copy.len() < self.len() {
+            copy.add_new(&members.by_ref().take(BATCH).collect::<ArrayVec<_, BATCH>>());
         }
         copy
     }

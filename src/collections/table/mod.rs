@@ -12,6 +12,7 @@
 mod frozen;
 mod key;
 mod lookahead;
+mod plan;
 mod prefetch;
 mod segment;
 #[cfg(test)]
@@ -83,6 +84,8 @@ pub struct Table<T: Element> {
     depth: u32,
     /// Segments as deep as the directory. When there is none, the directory halves.
     deepest: u32,
+    /// The elements for which a segment makes room when it next grows.
+    planned: u16,
     reader: frozen::Link<T>,
     elements: PhantomData<T>,
 }
@@ -92,7 +95,17 @@ impl<T: Element> Default for Table<T> {
         let version = new_version();
         let salt = Key::new(&version.to_le_bytes()).hash | 1;
         let (directory, reader, elements) = Default::default();
-        Self { directory, len: 0, salt, version, depth: 0, deepest: 1, reader, elements }
+        Self {
+            directory,
+            len: 0,
+            salt,
+            version,
+            depth: 0,
+            deepest: 1,
+            planned: 0,
+            reader,
+            elements,
+        }
     }
 }
 
@@ -239,7 +252,8 @@ impl<T: Element> Table<T> {
                 self.directory = vec![Box::leak(Box::new(Segment::new(0, 1))).into()];
             }
             Some(segment) if segment.len() < segment::MOST_ELEMENTS => {
-                *self.segment_mut(cell) = segment.resized(segment.len() + 1);
+                let elements = (segment.len() + 1).max(self.planned.into());
+                *self.segment_mut(cell) = segment.resized(elements);
             }
             Some(_) => self.split(cell),
         }
@@ -277,6 +291,7 @@ impl<T: Element> Table<T> {
     /// Merges a sparse segment with its other half, as often as that fits, or else resizes it.
     #[cold]
     fn shrink(&mut self, mut cell: usize) {
+        self.planned = 0;
         while let Some(depth) = self.segment(cell).map(|segment| segment.depth).filter(|&d| d > 0) {
             let run = self.run(depth);
             let old = [self.directory[cell & !run], self.directory[cell | run]];

@@ -79,7 +79,7 @@ fn retime(
     deadline: Option<(Millis, Condition)>,
     report: impl Fn(&mut Reply, i64),
 ) -> Result<()> {
-    let is_past = deadline.is_some_and(|(deadline, _)| deadline <= cx.db.now());
+    let is_past = deadline.is_some_and(|(deadline, _)| cx.db.has_passed(deadline));
     let event = deadline.map_or(Event::hash("hpersist"), |_| if is_past { DELETED } else { TIMED });
     let (mut logged, is_logged) = (Vec::new(), cx.effects.is_enabled() || cx.notifies_fields());
     cx.db.expire_fields(key, fields.iter().copied());
@@ -186,7 +186,9 @@ fn hgetex(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let fields = NAMES.among_options(args, |args| lifetime.take(args, "PERSIST", now))?;
     let deadline = match lifetime {
         Lifetime::Unstated => return reply_values(cx, key, fields),
-        Lifetime::Until(deadline) if deadline <= now => return take_values(cx, key, fields),
+        Lifetime::Until(deadline) if cx.db.has_passed(deadline) => {
+            return take_values(cx, key, fields);
+        }
         Lifetime::Until(deadline) => Some((deadline, Condition::Always)),
         Lifetime::Keyword => None,
     };
@@ -205,6 +207,7 @@ fn hsetex(cx: &mut Engine, args: &mut Args) -> Result<()> {
         }
     })?;
     let (pairs, fields) = (list.as_chunks().0, list.iter().copied().step_by(2));
+    let lasts = matches!(lifetime, Lifetime::Until(deadline) if !cx.db.has_passed(deadline));
     cx.db.expire_fields(key, fields.clone());
     let is_stored = cx.db.update::<Hash, _>(key, STORED, |hash| {
         let exists = |field| hash.view().get(field).is_some();
@@ -213,7 +216,7 @@ fn hsetex(cx: &mut Engine, args: &mut Args) -> Result<()> {
         }
         hash.set(pairs, lifetime != Lifetime::Unstated);
         if let Lifetime::Until(deadline) = lifetime
-            && deadline > now
+            && lasts
         {
             fields.clone().for_each(|field| hash.set_deadline(field, Some(deadline)));
         }
@@ -222,7 +225,7 @@ fn hsetex(cx: &mut Engine, args: &mut Args) -> Result<()> {
     cx.reply.flag(is_stored);
     cx.announce_fields(key, STORED, fields.clone().filter(|_| is_stored));
     match lifetime {
-        Lifetime::Until(deadline) if is_stored && deadline > now => {
+        Lifetime::Until(deadline) if is_stored && lasts => {
             cx.db.announce(key, TIMED);
             cx.announce_fields(key, TIMED, fields);
             log_list(cx, &[b"HSETEX", key.bytes, b"PXAT"], Some(deadline), pairs.len(), list);

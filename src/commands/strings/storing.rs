@@ -122,7 +122,7 @@ fn store(cx: &mut Engine, key: Key, text: &[u8], lifetime: Lifetime<Millis>) {
 }
 
 fn set_until(cx: &mut Engine, key: Key, text: &[u8], deadline: Millis) {
-    if deadline <= cx.db.now() {
+    if cx.db.has_passed(deadline) {
         expire_at(cx, key, deadline, |_| true);
         return;
     }

@@ -9,17 +9,11 @@ use std::io::{self, Write};
 use crc_fast::{CrcAlgorithm::Crc64Redis, Digest};
 
 pub use self::draft::{Draft, Drafter};
+use super::file::{AUX, DEADLINE, END, LIBRARY, RESIZE, SELECT};
 use super::writer::{Compression, Gap};
 use super::{Format, Version, Writer, write_value};
 use crate::base::clock::Millis;
 use crate::types::Stored;
-
-const LIBRARY: u8 = 245;
-const AUX: u8 = 250;
-const RESIZE: u8 = 251;
-const DEADLINE: u8 = 252;
-const SELECT: u8 = 254;
-const END: u8 = 255;
 
 /// Small enough to be checksummed and written while it is still in the cache.
 const BUFFER: usize = 256 << 10;

@@ -5,7 +5,7 @@
 
 use super::{id_from, read_id};
 use crate::base::clock::Millis;
-use crate::rdb::{Error, Reader, Result, require};
+use crate::rdb::{Error, Reader, Result, Source, require};
 use crate::types::stream::{GroupEdit, Id, Name, Position, Stream};
 
 /// Followed by as many `_` as make it unlike the name of any consumer.
@@ -21,19 +21,20 @@ struct Pending {
     owner: Option<Name>,
 }
 
-pub fn read(input: &mut Reader, revision: u8, stream: &mut Stream) -> Result<()> {
-    let (name, last_id) = (input.string()?.into_vec(), read_id(input)?);
+pub fn read(input: &mut impl Source, revision: u8, stream: &mut Stream) -> Result<()> {
+    let (name, last_id) = input.read(|input| Ok((input.string()?.into_vec(), read_id(input)?)))?;
     let entries_read = match revision {
         1 => stream.log().added_through(last_id),
-        _ => Some(input.length()?).filter(|&count| count != UNKNOWN_COUNT),
+        _ => Some(input.number()?).filter(|&count| count != UNKNOWN_COUNT),
     };
     require(stream.create_group(&name, Position { last_id, entries_read }), "a group is repeated")?;
     let mut group = stream.edit_group(&name).expect("it was just created");
 
-    let mut pending: Vec<_> = input.counted(read_pending)?.collect::<Result<_>>()?;
+    let mut pending = Vec::new();
+    input.each(|input| read_pending(input).map(|entry| pending.push(entry)))?;
     require(pending.is_sorted_by(|a, b| a.id < b.id), "pending entries are out of order")?;
-    for _ in 0..input.length()? {
-        let owner = read_consumer(input, revision, &mut group)?;
+    for _ in 0..input.number()? {
+        let owner = input.read(|input| read_consumer(input, revision, &mut group))?;
         place(input, &mut pending, owner.as_ref(), &mut group)?;
     }
     if revision >= 5 {
@@ -71,13 +72,13 @@ fn read_consumer(input: &mut Reader, revision: u8, group: &mut GroupEdit) -> Res
 
 /// Reads a list of IDs, and notes their owner, or else releases them in that order.
 fn place(
-    input: &mut Reader,
+    input: &mut impl Source,
     pending: &mut [Pending],
     owner: Option<&Name>,
     group: &mut GroupEdit,
 ) -> Result<()> {
-    for _ in 0..input.length()? {
-        let id = id_from(input.array()?);
+    for _ in 0..input.number()? {
+        let id = id_from(input.read(|input| input.array())?);
         let at = pending.binary_search_by_key(&id, |entry| entry.id);
         let entry = &mut pending[at.map_err(|_| Error::Corrupt("a held entry is not pending"))?];
         require(!entry.is_placed, "a pending entry is held twice")?;

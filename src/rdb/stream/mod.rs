@@ -8,38 +8,37 @@ mod write;
 
 pub use write::parts;
 
-use super::{Error, Reader, Result, require};
+use super::{Error, Reader, Result, Source, require};
 use crate::types::stream::{ChunkLimits, Counters, Id, Stream};
 
 pub fn read(
-    input: &mut Reader,
+    input: &mut impl Source,
     revision: u8,
     stream: &mut Stream,
     limits: ChunkLimits,
 ) -> Result<()> {
-    (0..input.length()?).try_for_each(|_| node::read(input, stream, limits))?;
-    let (len, last_id) = (input.length()?, read_id(input)?);
+    input.each(|input| node::read(input, stream, limits))?;
+    let (len, last_id) = (input.number()?, input.read(read_id)?);
     require(len == stream.log().len() as u64, "a stream's length is wrong")?;
     let mut counters = Counters { last_id, max_deleted: Id::ZERO, added: len };
     if revision >= 2 {
         // The first ID, which the entries tell as well.
-        read_id(input)?;
-        (counters.max_deleted, counters.added) = (read_id(input)?, input.length()?);
+        input.read(read_id)?;
+        (counters.max_deleted, counters.added) = (input.read(read_id)?, input.number()?);
     }
     stream.set_counters(counters).map_err(|_| Error::Corrupt("a stream's counters are wrong"))?;
-    (0..input.length()?).try_for_each(|_| groups::read(input, revision, stream))?;
+    (0..input.number()?).try_for_each(|_| groups::read(input, revision, stream))?;
     if revision >= 4 { skip_producers(input) } else { Ok(()) }
 }
 
 /// What Redis remembers for a while to refuse repeated XADDs, which Ochre has no command to use.
-fn skip_producers(input: &mut Reader) -> Result<()> {
-    let (_duration, _most, producers) = (input.length()?, input.length()?, input.length()?);
+fn skip_producers(input: &mut impl Source) -> Result<()> {
+    let (_duration, _most, producers) = (input.number()?, input.number()?, input.number()?);
     for _ in 0..producers {
-        input.string()?;
-        (0..input.length()?)
-            .try_for_each(|_| input.string().and_then(|_| read_id(input)).map(drop))?;
+        input.read(|input| input.string().map(drop))?;
+        input.each(|input| input.string().and_then(|_| read_id(input)).map(drop))?;
     }
-    let (_added, _refused) = (input.length()?, input.length()?);
+    let (_added, _refused) = (input.number()?, input.number()?);
     if producers > 0 {
         tracing::warn!(
             "A stream was read without the state of its {producers} idempotent producers"

@@ -58,6 +58,11 @@ impl Edit<'_, Hash> {
         self.set_bytes(&bytes, earliest.is_some());
     }
 
+    /// Readies an empty hash for `len` fields. False if they may stay packed.
+    pub fn reserve(&mut self, len: usize) -> bool {
+        (len > self.limits.hash_entries).then(|| self.big().fields.plan_for(len)).is_some()
+    }
+
     /// Gives `field` the value that `decide` makes of its present one, if any, and keeps its
     /// deadline. Returns whether the field was added.
     #[inline]

@@ -63,6 +63,14 @@ impl Edit<'_, Set> {
         }
     }
 
+    /// Readies an empty set for `len` members like `first`. False if they may stay in a small form.
+    pub fn reserve(&mut self, len: usize, first: Item) -> bool {
+        let most_integers =
+            if matches!(first, Item::Integer(_)) { self.most_integers() } else { 0 };
+        let is_big = len > self.limits.set_entries.max(most_integers);
+        is_big.then(|| self.table().plan_for(len)).is_some()
+    }
+
     fn most_integers(&self) -> usize {
         self.limits.set_integers.min(MOST_BYTES / size_of::<i64>())
     }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use arrayvec::ArrayVec;
+
 use super::packed::{self, Found, Packed};
 use super::{Scored, SortedSet};
-use crate::collections::packed::Item;
-use crate::collections::skiplist::SkipList;
+use crate::collections::packed::{Buffer, Item};
+use crate::collections::skiplist::{BATCH, SkipList};
 use crate::collections::table::Key;
 use crate::types::counted::{self, COUNT_LEN, MOST_BYTES};
 use crate::types::{Edit, Entry, Kind, Limits};
@@ -73,13 +75,8 @@ fn list_of<'a>(members: impl IntoIterator<Item = Scored<'a>>) -> SkipList {
 impl SortedSet {
     /// An entry for `members`, which are in order and have different names.
     pub fn entry(key: &[u8], members: &[Scored], limits: &Limits) -> Entry {
-        if members.len() <= limits.sorted_set_entries
-            && let Some(bytes) = pack(members, limits)
-        {
-            return Entry::new(key, Kind::SortedSet, None, &bytes);
-        }
         let mut entry = Entry::new(key, Kind::SortedSet, None, &[]);
-        entry.set_object(Box::new(list_of(members.iter().copied())));
+        Edit::<Self>::new(&mut entry, limits).assign(members);
         entry
     }
 }
@@ -98,6 +95,39 @@ fn pack(members: &[Scored], limits: &Limits) -> Option<Vec<u8>> {
 }
 
 impl Edit<'_, SortedSet> {
+    /// Fills an empty set with `members`, which are in order and have different names.
+    pub fn assign(&mut self, members: &[Scored]) {
+        if members.len() <= self.limits.sorted_set_entries
+            && let Some(bytes) = pack(members, self.limits)
+        {
+            return self.set_bytes(&bytes, false);
+        }
+        let (list, mut digits) = (self.set_object(SkipList::default()), [Buffer::new(); BATCH]);
+        list.plan_for(members.len());
+        for batch in members.chunks(BATCH) {
+            let texts = batch.iter().zip(&mut digits);
+            let texts = texts.map(|(member, digits)| (member.name.text(digits), member.score));
+            list.add_new(&texts.collect::<ArrayVec<_, BATCH>>());
+        }
+    }
+
+    /// Readies an empty set for `len` members. False if they may stay packed.
+    pub fn reserve(&mut self, len: usize) -> bool {
+        let is_big = len > self.limits.sorted_set_entries;
+        is_big.then(|| self.set_object(SkipList::default()).plan_for(len)).is_some()
+    }
+
+    /// Adds those of `members` whose names are new, and returns how many.
+    pub fn add_new(&mut self, members: &[(&[u8], f64)]) -> usize {
+        self.mark_changed();
+        if let Some(list) = self.object_mut::<SkipList>() {
+            return members.chunks(BATCH).map(|batch| list.add_new(batch)).sum();
+        }
+        let (before, rule) = (self.view().len(), Rule { only_new: true, ..Rule::default() });
+        members.iter().for_each(|&(name, score)| _ = self.set(name, score, rule));
+        self.view().len() - before
+    }
+
     #[inline]
     pub fn set(&mut self, name: &[u8], score: f64, rule: Rule) -> Outcome {
         let Some(list) = self.object_mut::<SkipList>() else {

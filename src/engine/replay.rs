@@ -1,0 +1,103 @@
+//! Running commands that have already been run once: those of a log, or of a primary.
+//!
+//! They were admitted then, so nothing may refuse them now. They run as a client that has no
+//! connection and exists only during the call, with no replies kept and no trace in the statistics
+//! or the log of effects.
+
+use std::mem;
+use std::net::SocketAddr;
+
+use super::{CommandId, CommandStats, Endpoints, Engine, Flags};
+use crate::resp::{Error, Result};
+
+/// Commands whose keys are fetched ahead together.
+const GROUP: usize = 32;
+
+/// What lasts from one call to the next, for one stream of commands.
+#[derive(Default)]
+pub struct Replay {
+    database: usize,
+    /// Takes the counts that would otherwise go to INFO.
+    counts: Vec<CommandStats>,
+}
+
+impl Engine {
+    /// Runs `commands` in order. The caller holds back a transaction until it is whole, and leaves
+    /// out its MULTI and EXEC. Nothing expires meanwhile. A failure comes with its command's index.
+    pub fn replay(
+        &mut self,
+        replay: &mut Replay,
+        commands: &[&[&[u8]]],
+    ) -> Result<(), (usize, Error)> {
+        self.read_clock();
+        let nowhere = SocketAddr::from(([0; 4], 0));
+        let key = self.add_client(0, Endpoints::ip(nowhere, nowhere, -1));
+        self.clients[key].database = replay.database;
+        replay.counts.resize_with(self.stats.commands.len(), Default::default);
+        mem::swap(&mut self.stats.commands, &mut replay.counts);
+        let outcome =
+            self.unchecked(|engine| engine.as_client(key, |engine| engine.replay_groups(commands)));
+        mem::swap(&mut self.stats.commands, &mut replay.counts);
+        replay.database = self.clients[key].database;
+        self.disconnect(key);
+        self.clients.forget_waking(key);
+        outcome
+    }
+
+    /// Runs `action` with every limit lifted, unable to block, and with nothing logged.
+    fn unchecked<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
+        let (config, effects) = (&mut self.config, mem::take(&mut self.effects));
+        let limits = (
+            mem::take(&mut config.maxmemory),
+            mem::take(&mut config.busy_reply_threshold),
+            mem::replace(&mut config.proto_max_bulk_len, usize::MAX),
+        );
+        let (was_suspended, stats) = (self.db.suspend_expiry(true), mem::take(&mut self.db.stats));
+        self.nesting += 1;
+        let result = action(self);
+        self.nesting -= 1;
+        self.db.suspend_expiry(was_suspended);
+        (self.effects, self.db.stats) = (effects, stats);
+        let config = &mut self.config;
+        (config.maxmemory, config.busy_reply_threshold, config.proto_max_bulk_len) = limits;
+        result
+    }
+
+    fn replay_groups(&mut self, commands: &[&[&[u8]]]) -> Result<(), (usize, Error)> {
+        let (mut keys, mut rows) = (Vec::new(), Vec::with_capacity(GROUP));
+        for (group, first) in commands.chunks(GROUP).zip((0..).step_by(GROUP)) {
+            keys.clear();
+            for words in group {
+                let id = self.table.resolve_true(words);
+                rows.push((id, keys.len()));
+                id.inspect(|&id| self.table[id].hash_keys(words, &mut keys));
+            }
+            self.db.database().prefetch_buckets(&keys);
+            self.db.database().prefetch_entries(&mut keys);
+            for ((words, (id, first_key)), index) in group.iter().zip(rows.drain(..)).zip(first..) {
+                let id = self.replayable(id, words).map_err(|error| (index, error))?;
+                let start = self.reply.mark();
+                if !self.call(id, words, keys.get(first_key)) {
+                    let reply = self.reply.since(start);
+                    return Err((index, Error::coded(reply.strip_prefix(b"-").unwrap_or(reply))));
+                }
+                self.reply.rewind(start);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn replayable(&self, id: Option<CommandId>, words: &[&[u8]]) -> Result<CommandId> {
+        let id = id.ok_or_else(|| Error::new("unknown command"))?;
+        let (command, flags) = (self.table[id].command, self.table[id].flags);
+        if !command.accepts(words.len()) {
+            return Err(Error::arity(command.name));
+        }
+        // What is left out acts on a connection or on the server, not on data.
+        let is_about_data = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+            || !flags.intersects(Flags::ADMIN | Flags::NOSCRIPT)
+            || matches!(command.name, "script|load" | "script|flush");
+        if is_about_data { Ok(id) } else { Err(Error::new("this command has no place in a log")) }
+    }
+}

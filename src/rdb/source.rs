@@ -1,0 +1,89 @@
+//! Where a value's bytes come from: all at once from a payload, or in pieces from a file.
+//!
+//! A piece ends only between elements, or inside a string that is read by [`Source::long_text`].
+
+use super::reader::StringHead;
+use super::{Blob, Error, Reader, Result};
+
+/// Elements that are read in one go, after which a file's source may do other work.
+const LONGEST_RUN: u64 = 1024;
+
+pub trait Source: Sized {
+    /// Runs `read` on the rest of the present piece, or on the next if that one is used up.
+    fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> Result<R>) -> Result<R>;
+
+    /// As much of a stated count as the input has room for, and so as much as is safe to plan for.
+    fn believable(&self, count: u64) -> usize;
+
+    #[inline]
+    fn number(&mut self) -> Result<u64> {
+        self.read(|input| input.length())
+    }
+
+    /// Reads a count, and then calls `read` that many times.
+    #[inline]
+    fn each(&mut self, mut read: impl FnMut(&mut Reader) -> Result<()>) -> Result<()> {
+        (0..self.number()?).try_for_each(|_| self.read(&mut read))
+    }
+
+    /// Hands `count` elements to `take`, a run at a time. It must read each run to its end.
+    #[inline]
+    fn runs(&mut self, mut count: u64, mut take: impl FnMut(Run) -> Result<()>) -> Result<()> {
+        while count > 0 {
+            self.read(|input| take(Run { input, left: &mut count }))?;
+        }
+        Ok(())
+    }
+
+    /// The string that `head` began, which may lie in many pieces.
+    fn long_text(&mut self, head: StringHead) -> Result<Vec<u8>> {
+        let StringHead::Plain(len) = head else {
+            return self.read(|input| input.string_from(head).map(Blob::into_vec));
+        };
+        // Memory is not touched until its bytes have arrived.
+        let mut text = Vec::new();
+        text.try_reserve_exact(len).map_err(|_| Error::Corrupt("a string is too long"))?;
+        while text.len() < len {
+            self.read(|input| {
+                let chunk = input.take(input.rest().len().clamp(1, len - text.len()));
+                chunk.map(|chunk| text.extend_from_slice(chunk))
+            })?;
+        }
+        Ok(text)
+    }
+}
+
+impl Source for Reader<'_> {
+    #[inline(always)]
+    fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> Result<R>) -> Result<R> {
+        read(self)
+    }
+
+    fn believable(&self, count: u64) -> usize {
+        count.min(self.rest().len() as u64) as usize
+    }
+}
+
+/// Some elements of a collection: one at least, and no more than their piece holds.
+pub struct Run<'r, 'a> {
+    input: &'r mut Reader<'a>,
+    left: &'r mut u64,
+}
+
+impl<'a> Run<'_, 'a> {
+    #[inline]
+    pub fn of<T>(
+        self,
+        mut read: impl FnMut(&mut Reader<'a>) -> Result<T>,
+    ) -> impl Iterator<Item = Result<T>> {
+        let (first, last) = (*self.left, self.left.saturating_sub(LONGEST_RUN));
+        std::iter::from_fn(move || {
+            let goes_on =
+                *self.left > last && (*self.left == first || !self.input.rest().is_empty());
+            goes_on.then(|| {
+                *self.left -= 1;
+                read(self.input)
+            })
+        })
+    }
+}
