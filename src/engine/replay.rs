@@ -53,9 +53,11 @@ impl Engine {
             mem::replace(&mut config.proto_max_bulk_len, usize::MAX),
         );
         let (was_suspended, stats) = (self.db.suspend_expiry(true), mem::take(&mut self.db.stats));
+        self.stopwatch.time_nothing_alone();
         self.nesting += 1;
         let result = action(self);
         self.nesting -= 1;
+        self.stopwatch.configure(&self.config);
         self.db.suspend_expiry(was_suspended);
         (self.effects, self.db.stats) = (effects, stats);
         let config = &mut self.config;

@@ -62,6 +62,11 @@ impl Stopwatch {
         self.is_exact = self.slow_micros < EXACT_BELOW_MICROS;
     }
 
+    /// Until it is next configured.
+    pub(super) fn time_nothing_alone(&mut self) {
+        self.is_exact = false;
+    }
+
     #[inline]
     pub(super) fn start_nested(&self) -> Option<u64> {
         self.is_exact.then(|| self.clock.steady_nanos())

@@ -21,6 +21,7 @@ mod introspection;
 mod keys;
 mod list_pops;
 mod lists;
+mod loading;
 mod notifications;
 mod oversight;
 mod pubsub;

@@ -4,7 +4,7 @@ mod formats;
 mod options;
 mod round_trips;
 #[path = "../../support/samples.rs"]
-mod samples;
+pub mod samples;
 
 use crc_fast::CrcAlgorithm::Crc64Redis;
 use ochre::resp::Reply;
