@@ -29,6 +29,7 @@ mod reference;
 mod renaming;
 mod scripts;
 mod sets;
+mod snapshots;
 mod sort;
 mod sorted_sets;
 mod stream_effects;
