@@ -81,7 +81,7 @@ pub(super) fn from_arguments(
         reader.read_text("standard input", &text)?;
     }
     apply_options(&mut reader, options)?;
-    Ok(reader.config)
+    reader.finish()
 }
 
 fn apply_options(reader: &mut Reader, options: &[Vec<u8>]) -> Result<(), ConfigError> {

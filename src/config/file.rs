@@ -64,6 +64,8 @@ pub(super) struct Reader {
     seen: BTreeSet<&'static str>,
     /// The included files that are being read, one inside the other.
     open_files: Vec<PathBuf>,
+    /// What is wrong with the last `dir`. It waits, as an option may name another one.
+    bad_dir: Option<ConfigError>,
 }
 
 impl Reader {
@@ -72,6 +74,10 @@ impl Reader {
         let mut reader = Self::default();
         (reader.config.dir, reader.config.started_in) = (directory.into(), directory.into());
         reader
+    }
+
+    pub fn finish(self) -> Result<Config, ConfigError> {
+        self.bad_dir.map_or(Ok(self.config), Err)
     }
 
     pub fn read_file(&mut self, path: &Path) -> Result<(), ConfigError> {
@@ -119,6 +125,14 @@ impl Reader {
                 Ok(())
             }
             (b"user", []) => Err("'user' takes a name, then its rules".into()),
+            (b"dir", [path]) => {
+                self.bad_dir =
+                    self.set(b"dir", values).err().map(|cause| ConfigError::new(place, cause));
+                if self.bad_dir.is_some() {
+                    self.config.dir.push(path_of(path));
+                }
+                Ok(())
+            }
             (name, _) => self.set(name, values),
         };
         outcome.map_err(|cause| ConfigError::new(place, cause))

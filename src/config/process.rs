@@ -3,7 +3,7 @@
 use std::env;
 
 use super::Layout;
-use super::kinds::{Kind, OneOf, choices, not_one_of, words_of};
+use super::kinds::{Kind, OneOf, choices, words_of};
 use crate::base::integer;
 
 choices! {

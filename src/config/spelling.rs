@@ -26,6 +26,9 @@ pub(super) fn describe_unknown(word: &[u8]) -> String {
         Some(name) if !is_plain => {
             format!("unknown setting; put a plain space between '{name}' and its value")
         }
-        _ => format!("unknown setting; the nearest name is '{nearest}'"),
+        _ if distance <= folded.len() / 2 => {
+            format!("unknown setting; the nearest name is '{nearest}'")
+        }
+        _ => "unknown setting, with no name near it".into(),
     }
 }

@@ -116,6 +116,7 @@ fn errors_name_the_line_and_the_cause() {
         ("requirepass \"open", "unbalanced quotes"),
         ("bind ::1 # home", "a comment needs a line of its own"),
         ("maxmemory lots", "maxmemory \"lots\": argument must be a memory value"),
+        ("dir /no/such", "dir \"/no/such\": No such file or directory"),
         ("include /no/such.conf", "cannot read /no/such.conf: No such file or directory"),
     ] {
         assert_eq!(
@@ -186,9 +187,10 @@ fn includes_apply_in_place_and_cannot_loop() {
 #[test]
 fn options_override_standard_input_which_overrides_the_file() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, "port 1\ntimeout 1\ndatabases 1").unwrap();
+    fs::write(&file, "port 1\ntimeout 1\ndatabases 1\ndir /no/such").unwrap();
     let config =
-        start(&[file.path().to_str().unwrap(), "--port", "3", "-"], "port 2\ntimeout 2").unwrap();
+        start(&[file.path().to_str().unwrap(), "--port", "3", "-"], "port 2\ntimeout 2\ndir /")
+            .unwrap();
     assert_eq!((config.port, config.timeout, config.databases), (3, 2, 1));
     assert_eq!(config.file.as_deref(), Some(file.path()));
 }

@@ -3,6 +3,7 @@
 mod command_table;
 mod differential;
 mod payloads;
+mod settings;
 #[path = "../support/mod.rs"]
 mod support;
 mod tools;

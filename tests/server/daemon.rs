@@ -1,73 +1,17 @@
 //! Starting and stopping under an init script or a supervisor.
 
+use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
-use std::process::{Child, Command, Output, Stdio};
-use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
-use tempfile::TempDir;
+use crate::support::{Client, Product, Server, Site, Value, eventually, signal};
 
-use crate::support::{Client, Product, Server, Value, free_port};
-
-const PATIENCE: Duration = Duration::from_secs(60);
-
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < PATIENCE, "waited in vain until {what}");
-        thread::sleep(Duration::from_millis(5));
-    }
-}
-
-pub fn signal(name: &str, pid: impl ToString) {
-    assert!(Command::new("kill").args([name, &pid.to_string()]).status().unwrap().success());
-}
-
-/// A folder and a port for servers that a test starts in a way of its own. The one whose id is in
-/// the pid file is killed at the end.
-pub struct Site {
-    directory: TempDir,
-    port: u16,
-}
-
-impl Site {
-    pub fn new() -> Self {
-        Self { directory: TempDir::new().unwrap(), port: free_port() }
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.directory.path().join(name)
-    }
-
-    pub fn command(&self, flags: &[&str]) -> Command {
-        let mut command = Command::new(Product::Ochre.program("server"));
-        command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string()]);
-        command.args(["--save", "", "--pidfile", "pid", "--dir"]).arg(self.directory.path());
-        command.args(flags).env_remove("NOTIFY_SOCKET").env_remove("UPSTART_JOB");
-        command.stdin(Stdio::null()).stdout(Stdio::null());
-        command
-    }
-
-    /// Returns only when no process holds the output open, as a shell's `$(...)` does.
-    fn daemonize(&self, flags: &[&str]) -> Output {
-        self.command(flags).args(["--daemonize", "yes"]).stdout(Stdio::piped()).output().unwrap()
-    }
-
-    pub fn spawn(&self, command: &mut Command) -> (Child, Client) {
-        let child = command.spawn().unwrap();
-        eventually("it has a pid file", || self.path("pid").exists());
-        (child, Client::connect(self.port).unwrap())
-    }
-}
-
-impl Drop for Site {
-    fn drop(&mut self) {
-        if let Ok(pid) = fs::read_to_string(self.path("pid")) {
-            let _ = Command::new("kill").args(["-KILL", pid.trim()]).status();
-        }
-    }
+/// Returns only when no process holds the output open, as a shell's `$(...)` does.
+fn daemonize(site: &Site, flags: &[&str]) -> Output {
+    site.command(flags).args(["--daemonize", "yes"]).stdout(Stdio::piped()).output().unwrap()
 }
 
 fn only_line(output: Output) -> String {
@@ -79,13 +23,13 @@ fn only_line(output: Output) -> String {
 #[test]
 fn a_daemon_is_ready_when_its_parent_exits_and_outlives_a_hangup() {
     let site = Site::new();
-    let output = site.daemonize(&["--logfile", "log", "--hz", "50"]);
+    let output = daemonize(&site, &["--logfile", "log", "--hz", "50"]);
     assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
     let mut client = Client::connect(site.port).unwrap();
     let pid = client.info("process_id").unwrap();
     assert_eq!(fs::read_to_string(site.path("pid")).unwrap(), format!("{pid}\n"));
 
-    assert!(only_line(site.daemonize(&[])).contains("Address already in use"));
+    assert!(only_line(daemonize(&site, &[])).contains("Address already in use"));
     assert_eq!(fs::read_to_string(site.path("pid")).unwrap(), format!("{pid}\n"));
 
     signal("-HUP", &pid);
@@ -107,7 +51,7 @@ fn a_daemon_that_cannot_start_says_why_in_one_line() {
         (&["--rename-command", "FLUSHAL", ""], "command line: rename-command: no command has"),
     ];
     for (flags, cause) in cases {
-        let line = only_line(site.daemonize(flags));
+        let line = only_line(daemonize(&site, flags));
         assert!(line.starts_with("ochre-server: ") && line.contains(cause), "{line}");
         assert!(!site.path("pid").exists());
     }
@@ -120,7 +64,7 @@ fn a_pid_file_that_cannot_be_written_is_only_a_warning() {
 }
 
 fn check_notifications(site: &Site, socket: UnixDatagram, address: &str, mode: &str) {
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
     let next = || {
         let mut message = [0; 256];
         let len = socket.recv(&mut message).unwrap();

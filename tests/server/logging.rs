@@ -4,8 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::daemon::{Site, eventually};
-use crate::support::{Client, Value};
+use crate::support::{Client, Site, Value, eventually};
 
 fn log(client: &mut Client, message: &str, times: usize) {
     let script = "for _ = 1, ARGV[2] do redis.log(redis.LOG_NOTICE, ARGV[1]) end return 1";

@@ -4,8 +4,10 @@
 
 mod client;
 mod server;
+mod site;
 mod value;
 
 pub use client::{Client, Protocol, Reply, encode_request};
 pub use server::{Product, Server, free_port};
+pub use site::{Site, eventually, signal};
 pub use value::Value;

@@ -193,7 +193,7 @@ fn dryrun(cx: &mut Engine, args: &mut Args) -> Result<()> {
     };
     let (name, words) = (args.bytes()?, args.rest());
     let user = cx.acl.users().get(name).ok_or_else(|| not_found(b"User", name))?;
-    let id = cx.table.resolve(words).ok_or_else(|| not_found(b"Command", words[0]))?;
+    let id = cx.table.resolve_as_named(words).ok_or_else(|| not_found(b"Command", words[0]))?;
     let command = cx.table[id].command;
     if !command.accepts(words.len()) {
         return Err(Error::arity(command.name));
