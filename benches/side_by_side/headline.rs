@@ -11,6 +11,9 @@ pub const SET: &str = "SET key:{k10} {x64}";
 /// A 16 B key, and 68 B of fields and values.
 const NEW_SESSION: &str = "HSET session:{k8} user 1{k7} token {x24}{r8} last_seen 17{r8}";
 const PASSWORD: &[&str] = &["--requirepass", "correct horse"];
+/// A user whose every command and key is checked.
+const RESTRICTED: &[&str] =
+    &["--user", "default", "on", "nopass", "~session:*", "~key:*", "+@all", "-keys"];
 const LOCK: &str = "SET lock:{K9} owner-{x26} NX EX 3600";
 pub const UNLOCK_SCRIPT: &str = "if redis.call('get', KEYS[1]) == ARGV[1] then return redis.call('del', KEYS[1]) else return 0 end";
 
@@ -57,6 +60,11 @@ pub fn rows() -> Vec<Row> {
         row("set/p16", Times(2.0), strings().send(SET).pipeline(16)),
         row("password/get/p16", Times(2.0), strings().send(GET).pipeline(16).settings(PASSWORD)),
         row("password/set/p16", Times(2.0), strings().send(SET).pipeline(16).settings(PASSWORD)),
+        row(
+            "restricted/get/p16",
+            Times(2.0),
+            strings().send(GET).pipeline(16).settings(RESTRICTED),
+        ),
         row("get/p64", Times(3.0), strings().send(GET).pipeline(64)),
         row("set/p64", Times(3.0), strings().send(SET).pipeline(64)),
         row("set-nx-ex", Times(2.0), locks().send(LOCK).undone_by("DEL lock:{k9}").misses(0.5)),

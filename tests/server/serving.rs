@@ -163,3 +163,18 @@ fn the_limits_on_a_client_without_the_password_last_as_long_as_the_password() {
     admin.call(&["CONFIG", "SET", "requirepass", ""]);
     assert_eq!(early.call(&["SET", "k", &"v".repeat(2 << 20)]), Value::simple("OK"));
 }
+
+#[test]
+fn users_come_from_the_command_line_and_no_password_is_logged() {
+    let user = ["--user", "worker", "on", ">hunter2", "~jobs:*", "-@all", "+@list"];
+    let server = Server::ochre(&[&user[..], &["--loglevel", "debug"]].concat());
+    let (mut admin, mut worker) = (server.client(), server.client());
+    assert!(worker.run("AUTH hunter2 worker").is_error());
+    assert_eq!(worker.run("AUTH worker hunter2"), Value::simple("OK"));
+    assert_eq!(worker.run("RPUSH jobs:1 a"), Value::Integer(1));
+    assert!(worker.run("RPUSH other a").text().starts_with("NOPERM"));
+    assert!(!format!("{:?}", admin.run("CONFIG GET *")).contains("hunter2"));
+    assert_eq!(admin.run("ACL DELUSER worker"), Value::Integer(1));
+    assert!(worker.is_closed());
+    assert!(!server.log().contains("hunter2"));
+}
