@@ -100,13 +100,24 @@ impl Row {
                 if compares { "RW update" } else { "OW update" }
             }
             "delex" if words.len() == 2 => "RM delete",
-            "bitfield" if !has(2, b"set") && !has(2, b"incrby") => "RO access",
+            "bitfield" if only_reads_fields(&words[2..]) => "RO access",
             _ => spec.flags.trim_end_matches(" variable_flags"),
         }
     }
 
     pub fn is_subcommand(&self) -> bool {
         self.name_words > 1
+    }
+}
+
+/// Whether BITFIELD's operations are all whole, and none writes.
+fn only_reads_fields(mut operations: &[&[u8]]) -> bool {
+    loop {
+        operations = match operations {
+            [name, _, _, rest @ ..] if name.eq_ignore_ascii_case(b"get") => rest,
+            [name, _, rest @ ..] if name.eq_ignore_ascii_case(b"overflow") => rest,
+            rest => return rest.is_empty(),
+        };
     }
 }
 

@@ -133,6 +133,10 @@ fn a_dry_run_names_what_is_missing() {
          ACL DRYRUN u SELECT 1 => $53 User u has no permissions to run the 'select' command
          ACL DRYRUN u COPY a b => +OK
          ACL DRYRUN u COPY a c => $47 User u has no permissions to access the 'c' key
+         ACL SETUSER u +bitfield => +OK
+         ACL DRYRUN u BITFIELD r OVERFLOW SAT GET u8 0 => +OK
+         ACL DRYRUN u BITFIELD r GET u8 0 SET u8 0 1 => $47 User u has no permissions to access the 'r' key
+         ACL DRYRUN u BITFIELD r GET u8 => $47 User u has no permissions to access the 'r' key
          ACL DRYRUN u GET => -ERR wrong number of arguments for 'get' command
          ACL DRYRUN u NOPE => -ERR Command 'NOPE' not found
          ACL DRYRUN v GET r => -ERR User 'v' not found
