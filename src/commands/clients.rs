@@ -129,7 +129,7 @@ pub fn describe(cx: &Engine, key: ClientKey) -> String {
     format!(
         "id={id} addr={peer} laddr={local} fd={fd} name={name} age={age} idle={idle} flags={flags} db={database} \
          sub={channels} psub={patterns} ssub={shard_channels} multi={queued} watch={watched} \
-         qbuf={input} qbuf-free=0 argv-mem=0 multi-mem={queued_bytes} \
+         qbuf={input} qbuf-free={input_free} argv-mem={argument_bytes} multi-mem={queued_bytes} \
          rbs={room} rbp={used} obl=0 oll=0 omem={unsent} tot-mem={memory} events={events} cmd={command} \
          user={user} redir={redirect} resp={protocol} lib-name={library} lib-ver={version} \
          tot-net-in={bytes_in} tot-net-out={bytes_out} tot-cmds={commands}\n",
@@ -152,10 +152,9 @@ pub fn describe(cx: &Engine, key: ClientKey) -> String {
         input = client.unprocessed,
         room = reply.buffer.capacity(),
         used = reply.buffer.len(),
-        memory = size_of::<Client>()
-            + client.unprocessed
-            + client.queued_bytes()
-            + reply.buffer.capacity(),
+        input_free = client.input_buffer().saturating_sub(client.unprocessed),
+        argument_bytes = client.argument_bytes(),
+        memory = client.memory() + if is_running { unsent } else { 0 },
         events = if client.unsent().is_empty() { "r" } else { "rw" },
         command = client.last_command.map_or("NULL", |id| cx.table[id].command.name),
         protocol = reply.protocol as u8,

@@ -202,6 +202,7 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("expired_subkeys", cx.db.stats.expired_fields);
     report.field("expired_keys", cx.db.stats.expired_keys);
     report.field("evicted_keys", cx.db.stats.evicted_keys);
+    report.field("evicted_clients", stats.evicted_clients);
     report.field("evicted_scripts", cx.stats.evicted_scripts);
     report.field("keyspace_hits", cx.db.stats.hits.get());
     report.field("keyspace_misses", cx.db.stats.misses.get());
@@ -215,7 +216,9 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("total_error_replies", stats.errors);
     report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
-    for (reason, count) in ["auth", "cmd", "key", "channel"].iter().zip(stats.access_denied) {
+    for (reason, count) in
+        ["auth", "cmd", "key", "channel", "tls_cert"].iter().zip(stats.access_denied)
+    {
         report.field(format!("acl_access_denied_{reason}"), count);
     }
 }

@@ -16,7 +16,7 @@ mod spelling;
 mod tests;
 
 pub use command_line::from_command_line;
-pub use connections::ClientCertificates;
+pub use connections::{Allowance, ClientCertificates, UserField};
 pub use event_classes::EventClasses;
 pub use eviction::Ranking;
 pub use file::{BYTE_ORDER_MARK, ConfigError, Rename, UserLine, lines};

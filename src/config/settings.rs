@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::connections::{ClientCertificates, FileMode};
+use super::connections::{Allowance, ClientCertificates, FileMode, MemoryOrShare, UserField};
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
     Access, AppendOnly, Bytes, Directory, EvictionPolicy, FilePath, Integer, Kind, LogLevel,
@@ -119,6 +119,8 @@ settings! {
     /// Whether a TLS client must show a certificate: yes, no or optional.
     "tls-auth-clients"
         => tls_auth_clients: ClientCertificates = ClientCertificates::Yes, OneOf, Live;
+    /// CN logs a client in as the user that its certificate's common name names; off does not.
+    "tls-auth-clients-user" => tls_auth_clients_user: UserField = UserField::Off, OneOf, Live;
     /// TLS versions to offer, of TLSv1.2 and TLSv1.3; empty for both.
     "tls-protocols" => tls_protocols: Vec<String> = Vec::new(), Words, Live;
     /// Ciphers for TLS 1.2, as an OpenSSL cipher list; empty for all that Ochre has.
@@ -176,6 +178,8 @@ settings! {
     /// Most unsent output for one client: class, hard limit, soft limit, soft seconds.
     "client-output-buffer-limit"
         => client_output_buffer_limit: OutputLimits = OutputLimits::default(), LimitsByClass, Live;
+    /// Most memory for all clients together: auto, bytes, or a percentage; 0 for no limit.
+    "maxmemory-clients" => maxmemory_clients: Allowance = Allowance::Auto, MemoryOrShare, Live;
     /// Memory in use above which keys are evicted or writes refused; 0 for no limit.
     "maxmemory" => maxmemory: usize = 0, Memory(0, u64::MAX as i128), Live;
     /// Which keys are evicted at maxmemory, if any.
@@ -193,8 +197,9 @@ settings! {
     /// Milliseconds a script may run before other clients are told BUSY.
     "busy-reply-threshold" | "lua-time-limit"
         => busy_reply_threshold: u64 = 5000, Integer(0, LONG_MAX), Live;
-    /// Most memory that scripts may use.
-    "script-memory-limit" => script_memory_limit: usize = GB, Memory(MB as i128, LONG_MAX), Live;
+    /// Most memory that scripts may use; auto for an eighth of the process's, up to 1gb.
+    "script-memory-limit"
+        => script_memory_limit: Allowance = Allowance::Auto, MemoryOrShare, Live;
 
     /// Most fields in a packed hash.
     "hash-max-listpack-entries" | "hash-max-ziplist-entries"

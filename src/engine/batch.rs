@@ -181,7 +181,10 @@ impl Engine {
             let words = &batch.words[request.words.clone()];
             let reply_start = self.reply.mark();
             self.dispatch(request.command, words, batch.keys.get(request.first_key), request.len);
-            if !self.end_request(reply_start) || self.reply.since(start).len() >= TURN_BYTES {
+            if !self.end_request(reply_start)
+                || self.reply.since(start).len() >= TURN_BYTES
+                || self.reply.is_cut
+            {
                 break;
             }
         }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use ahash::HashMap;
 
 use super::acl::Context;
+use super::client_memory::{Holding, cost_of_name, cost_of_words};
 use super::{Args, ClientKey, CommandId, Engine, Mode};
 use crate::base::clock::Millis;
 use crate::base::long_double::LongDouble;
@@ -113,10 +114,14 @@ impl Engine {
         }
         // It counts once, when it ends.
         self.stats.commands[args.id].calls -= 1;
-        let blocking = &mut self.blocking;
-        if std::mem::take(&mut blocking.is_served) {
+        if std::mem::take(&mut self.blocking.is_served) {
             return true;
         }
+        let key_bytes: usize = wait.keys.iter().map(|key| key.len() + cost_of_name(key)).sum();
+        if !self.bill(Holding::Command, key_bytes + cost_of_words(wait.words)) {
+            return true;
+        }
+        let blocking = &mut self.blocking;
         blocking.last_ticket += 1;
         blocking.parked += 1;
         let (ticket, database) = (blocking.last_ticket, self.db.selected());
@@ -176,6 +181,7 @@ impl Engine {
 
     pub(super) fn unpark(&mut self, client: ClientKey) -> Option<Box<Parked>> {
         let parked = self.clients[client].parked.take()?;
+        self.clients[client].refund_all(Holding::Command);
         self.clients[client].mode -= Mode::BLOCKED;
         let blocking = &mut self.blocking;
         blocking.parked -= 1;

@@ -153,8 +153,13 @@ impl Engine {
     /// Runs `action` with `reply` as the output: a script's scratch buffer.
     #[inline]
     pub fn replying_to<R>(&mut self, reply: &mut Reply, action: impl FnOnce(&mut Self) -> R) -> R {
+        reply.ceiling = self.reply.ceiling;
         mem::swap(&mut self.reply, reply);
         let result = action(self);
+        if self.reply.is_cut {
+            self.reply = Reply::new(self.reply.protocol);
+            self.reply_error(&Error::ReplyTooLong);
+        }
         mem::swap(&mut self.reply, reply);
         result
     }

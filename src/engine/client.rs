@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::acl::User;
 use super::blocking::Parked;
+use super::client_memory::Account;
 use super::transaction::Queue;
 use super::{CommandId, Endpoints, Engine};
 use crate::base::clock::Millis;
@@ -88,6 +89,7 @@ pub struct Client {
     pub library_version: Vec<u8>,
     pub(super) parked: Option<Box<Parked>>,
     pub(super) queue: Option<Box<Queue>>,
+    pub(super) account: Account,
     pub(super) over_soft_limit_since: Option<Millis>,
 }
 
@@ -95,6 +97,10 @@ impl Client {
     #[inline]
     pub fn unsent(&self) -> &[u8] {
         &self.reply.buffer[self.sent..]
+    }
+
+    pub(super) fn drop_output(&mut self) {
+        (self.reply, self.sent) = (Reply::new(self.reply.protocol), 0);
     }
 }
 
@@ -255,6 +261,7 @@ impl Engine {
             library_version: Vec::new(),
             parked: None,
             queue: None,
+            account: Account::default(),
             over_soft_limit_since: None,
         }));
         key
@@ -264,6 +271,7 @@ impl Engine {
         self.unpark(key);
         self.forget_held(key);
         self.stop_listening(key);
+        self.client_budget.close(&self.clients[key].account);
         self.clients.slots[key.0] = None;
         self.clients.vacant.push(key);
     }
@@ -300,10 +308,14 @@ impl Engine {
         action: impl FnOnce(&mut Self) -> R,
     ) -> R {
         self.clients.lend_buffer(key);
+        let longest = self.longest_reply(&self.clients[key]);
         let client = &mut self.clients[key];
-        let own =
-            Reply { buffer: mem::take(&mut client.reply.buffer), protocol: client.reply.protocol };
         let sent = mem::take(&mut client.sent);
+        let own = Reply {
+            buffer: mem::take(&mut client.reply.buffer),
+            ceiling: longest + sent,
+            ..client.reply
+        };
         let outer_reply = mem::replace(&mut self.reply, own);
         let outer = (mem::replace(&mut self.current, key), self.db.selected());
         self.db.select(client.database);
@@ -313,6 +325,7 @@ impl Engine {
 
         let client = &mut self.clients[key];
         let later = mem::replace(&mut client.reply, mem::replace(&mut self.reply, outer_reply));
+        client.reply.ceiling = usize::MAX;
         if !later.buffer.is_empty() {
             client.reply.raw(&later.buffer);
         }
@@ -321,6 +334,9 @@ impl Engine {
         self.db.set_stamping(was_stamping);
         self.db.select(outer.1);
         self.clients.wake(key);
+        if self.clients[key].reply.is_cut {
+            self.expel_for_reply(key, longest);
+        }
         result
     }
 

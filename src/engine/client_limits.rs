@@ -30,29 +30,39 @@ impl Engine {
         if client.unprocessed + client.queued_bytes()
             > if is_stranger { 1 << 20 } else { self.config.client_query_buffer_limit }
         {
-            tracing::warn!(
-                "Closing client {}: its input is over client-query-buffer-limit",
-                client.id
-            );
-            self.stats.input_limit_disconnections += 1;
-            self.clients.kill(key);
+            self.stats.input_limit_disconnections +=
+                u64::from(self.expel(key, "its input is over client-query-buffer-limit"));
         }
+    }
+
+    #[inline]
+    pub(super) fn output_limit(&self, client: &Client) -> OutputLimit {
+        let limits = &self.config.client_output_buffer_limit;
+        if client.mode.contains(Mode::SUBSCRIBED) { limits.pubsub } else { limits.normal }
     }
 
     /// Kills a client whose unsent output is over its limit.
     #[inline]
     pub fn enforce_output_limit(&mut self, key: ClientKey) {
-        let client = &mut self.clients[key];
-        let limits = &self.config.client_output_buffer_limit;
-        let limit =
-            if client.mode.contains(Mode::SUBSCRIBED) { limits.pubsub } else { limits.normal };
-        if client.exceeds(limit, self.db.now()) && !client.mode.contains(Mode::KILLED) {
-            tracing::warn!(
-                "Closing client {}: its output is over client-output-buffer-limit",
-                client.id
-            );
-            self.stats.output_limit_disconnections += 1;
-            self.clients.kill(key);
+        let limit = self.output_limit(&self.clients[key]);
+        if self.clients[key].exceeds(limit, self.db.now()) {
+            self.expel_for_output(key);
+        }
+    }
+
+    fn expel_for_output(&mut self, key: ClientKey) {
+        self.stats.output_limit_disconnections +=
+            u64::from(self.expel(key, "its output is over client-output-buffer-limit"));
+    }
+
+    /// Closes a client whose reply was cut for being over `longest`. An error would not do, as the
+    /// command may have changed data.
+    #[cold]
+    pub(super) fn expel_for_reply(&mut self, key: ClientKey, longest: usize) {
+        if self.output_limit(&self.clients[key]).hard == longest + 1 {
+            self.expel_for_output(key);
+        } else {
+            self.evict_client(key);
         }
     }
 

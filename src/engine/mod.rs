@@ -8,6 +8,7 @@ mod blocking;
 mod call;
 mod client;
 mod client_limits;
+mod client_memory;
 mod command;
 mod effects;
 mod endpoints;
@@ -111,6 +112,7 @@ pub struct Engine {
     /// A pause, a monitor or a shortage of memory takes every command off the shortest path.
     is_supervised: bool,
     budget: memory::Budget,
+    client_budget: client_memory::Budget,
     blocking: blocking::Blocking,
     spare_queue: Option<Box<transaction::Queue>>,
     watches: watch::Watches,
@@ -147,6 +149,7 @@ impl Engine {
             nesting: 0,
             is_supervised: false,
             budget: memory::Budget::default(),
+            client_budget: Default::default(),
             blocking: blocking::Blocking::default(),
             spare_queue: None,
             watches: Default::default(),
@@ -168,6 +171,7 @@ impl Engine {
     pub fn apply_config(&mut self) {
         self.db.limits = Limits::from(&self.config);
         self.stopwatch.configure(&self.config);
+        self.configure_client_memory();
         self.apply_requirepass();
         self.configure_memory();
         self.update_observers();

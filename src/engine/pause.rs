@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::client_memory::{Holding, cost_of_words};
 use super::{ClientKey, CommandId, Engine, Flags, Mode};
 use crate::base::clock::Millis;
 
@@ -53,6 +54,9 @@ impl Engine {
         {
             return false;
         }
+        if !self.bill(Holding::Command, cost_of_words(words)) {
+            return true;
+        }
         let words = words.iter().map(|&word| word.into()).collect();
         self.pause.held.push_back(Held { client: self.current, command, words });
         self.client_mut().mode |= Mode::BLOCKED;
@@ -97,6 +101,7 @@ impl Engine {
             let Some(Held { client, command, words }) = self.pause.held.pop_front() else { return };
             let words: Vec<&[u8]> = words.iter().map(AsRef::as_ref).collect();
             self.clients[client].mode -= Mode::BLOCKED;
+            self.clients[client].refund_all(Holding::Command);
             // It was counted when it arrived.
             self.clients[client].commands -= 1;
             if !self.clients[client].mode.contains(Mode::KILLED) {

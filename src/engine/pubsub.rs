@@ -1,5 +1,6 @@
 //! Subscriptions, and publishing to them.
 
+use super::client_memory::{Holding, cost_of_name};
 use super::{ClientKey, Engine, Mode, Registry};
 use crate::base::glob;
 
@@ -25,17 +26,24 @@ impl std::ops::Index<Topic> for Subscriptions {
 
 impl Engine {
     pub fn subscribe(&mut self, topic: Topic, name: &[u8]) {
-        self.subscriptions.0[topic as usize].add(self.current, name);
+        if !self.client().mode.contains(Mode::KILLED)
+            && self.subscriptions.0[topic as usize].add(self.current, name)
+        {
+            self.bill(Holding::Subscriptions, cost_of_name(name));
+        }
         self.subscriptions_changed(self.current);
     }
 
     pub fn unsubscribe(&mut self, topic: Topic, name: &[u8]) {
-        self.subscriptions.0[topic as usize].remove(self.current, name);
+        if self.subscriptions.0[topic as usize].remove(self.current, name) {
+            self.client_mut().refund(Holding::Subscriptions, cost_of_name(name));
+        }
         self.subscriptions_changed(self.current);
     }
 
     pub(super) fn end_subscriptions(&mut self, client: ClientKey) {
         self.subscriptions.0.iter_mut().for_each(|registry| registry.remove_client(client));
+        self.clients[client].refund_all(Holding::Subscriptions);
         self.subscriptions_changed(client);
     }
 

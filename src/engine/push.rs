@@ -58,6 +58,7 @@ impl Engine {
         client.mode |= Mode::PUSHED;
         self.clients.wake_soon(key);
         self.enforce_output_limit(key);
+        self.recount(key);
     }
 
     /// Writes a push as the running command's reply. CLIENT REPLY does not silence it.

@@ -39,20 +39,24 @@ impl Registry {
         listeners.unwrap_or_default().iter().copied()
     }
 
-    pub(super) fn add(&mut self, client: ClientKey, name: &[u8]) {
+    /// False if the client had the name already.
+    pub(super) fn add(&mut self, client: ClientKey, name: &[u8]) -> bool {
         let entry = self.by_name.entry(name.into());
         self.by_client.entry(client).or_default().insert(entry.key().clone());
-        entry.or_default().insert(client);
+        entry.or_default().insert(client)
     }
 
-    pub(super) fn remove(&mut self, client: ClientKey, name: &[u8]) {
-        let Some(names) = self.by_client.get_mut(&client) else { return };
-        if names.swap_remove(name) {
+    /// False if the client did not have the name.
+    pub(super) fn remove(&mut self, client: ClientKey, name: &[u8]) -> bool {
+        let Some(names) = self.by_client.get_mut(&client) else { return false };
+        let had_it = names.swap_remove(name);
+        if had_it {
             if names.is_empty() {
                 self.by_client.remove(&client);
             }
             self.remove_listener(client, name);
         }
+        had_it
     }
 
     pub(super) fn remove_client(&mut self, client: ClientKey) {

@@ -34,9 +34,10 @@ pub struct Stats {
     pub connections: u64,
     pub rejected_connections: u64,
     /// By [`super::acl::Reason`].
-    pub access_denied: [u64; 4],
+    pub access_denied: [u64; 5],
     pub input_limit_disconnections: u64,
     pub output_limit_disconnections: u64,
+    pub evicted_clients: u64,
     pub evicted_scripts: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,

@@ -10,6 +10,7 @@ use ahash::{HashMap, RandomState};
 use indexmap::IndexMap;
 use rand::RngExt;
 
+use super::client_memory::{Holding, cost_of_name};
 use super::registry::Name;
 use super::{Categories, ClientKey, CommandId, Engine, Flags, Mode, Registry};
 use crate::keyspace::Event;
@@ -55,6 +56,7 @@ pub struct Tracking {
     /// The ids, in order, of those who have read each key.
     readers: IndexMap<Box<[u8]>, Vec<u64>, RandomState>,
     reader_count: usize,
+    key_bytes: usize,
     keys_added: usize,
     prefixes: Registry,
     /// The keys changed under each prefix in this step, each with the client that alone changed it.
@@ -86,7 +88,12 @@ impl Tracking {
     }
 
     fn forget_readers(&mut self) {
-        (self.readers, self.reader_count) = Default::default();
+        (self.readers, self.reader_count, self.key_bytes) = Default::default();
+    }
+
+    /// About the bytes that the table of readers takes.
+    fn footprint(&self) -> usize {
+        self.key_bytes + self.readers.len() * 96 + self.reader_count * size_of::<u64>()
     }
 }
 
@@ -96,13 +103,20 @@ impl Engine {
         let client = &mut self.clients[tracker.client];
         client.mode |= Mode::TRACKING;
         self.tracking.trackers.insert(client.id, tracker);
-        prefixes.iter().for_each(|prefix| self.tracking.prefixes.add(tracker.client, prefix));
+        for prefix in prefixes {
+            if self.tracking.prefixes.add(tracker.client, prefix)
+                && !self.bill(Holding::Prefixes, cost_of_name(prefix))
+            {
+                break;
+            }
+        }
         self.update_observers();
     }
 
     pub fn stop_tracking(&mut self, key: ClientKey) {
         let client = &mut self.clients[key];
         client.mode -= Mode::TRACKING;
+        client.refund_all(Holding::Prefixes);
         self.tracking.trackers.remove(&client.id);
         self.tracking.prefixes.remove_client(key);
         if self.tracking.trackers.is_empty() {
@@ -132,6 +146,7 @@ impl Engine {
         for key in row.keys(words) {
             let index = tracking.readers.get_index_of(key).unwrap_or_else(|| {
                 tracking.keys_added += 1;
+                tracking.key_bytes += key.len();
                 tracking.readers.insert_full(key.into(), Vec::with_capacity(1)).0
             });
             let readers = &mut tracking.readers[index];
@@ -139,6 +154,10 @@ impl Engine {
                 readers.insert(place, client.id);
                 tracking.reader_count += 1;
             }
+        }
+        // A count of keys does not bound long keys, or keys with many readers.
+        while self.tracking.footprint() > 2 * self.client_budget.assured() {
+            self.forget_random_key();
         }
     }
 
@@ -168,6 +187,7 @@ impl Engine {
 
     fn tell_readers(&mut self, key: &[u8], readers: &[u64], author: ClientKey) {
         self.tracking.reader_count -= readers.len();
+        self.tracking.key_bytes -= key.len();
         for &id in readers {
             if let Some(tracker) = self.tracking.tracker(id)
                 && !tracker.options.contains(TrackingOptions::BCAST)
@@ -196,10 +216,15 @@ impl Engine {
             if limit == 0 || len <= limit {
                 break;
             }
-            let victim = self.tracking.readers.swap_remove_index(self.random.random_range(0..len));
-            let (key, readers) = victim.expect("the index is within the table");
-            self.tell_readers(&key, &readers, ClientKey::NONE);
+            self.forget_random_key();
         }
+    }
+
+    fn forget_random_key(&mut self) {
+        let len = self.tracking.readers.len();
+        let victim = self.tracking.readers.swap_remove_index(self.random.random_range(0..len));
+        let (key, readers) = victim.expect("the index is within the table");
+        self.tell_readers(&key, &readers, ClientKey::NONE);
     }
 
     fn broadcast(&mut self, prefix: &[u8], keys: &BTreeMap<Box<[u8]>, ClientKey>) {

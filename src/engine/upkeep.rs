@@ -38,6 +38,7 @@ impl Engine {
             self.upkeep.is_sweeping = !self.upkeep.leaves_unread_keys;
             self.stopwatch.clock.follow_system_time();
             self.stats.sample(now);
+            self.client_budget.measure();
         }
         if !(0..CLIENT_CHECK_INTERVAL).contains(&(now - self.upkeep.last_client_check)) {
             self.upkeep.last_client_check = now;

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use ahash::HashMap;
 
+use super::client_memory::{Holding, cost_of_name};
 use super::{ClientKey, Clients, Engine, Mode};
 use crate::keyspace::{Event, Key};
 
@@ -48,7 +49,7 @@ impl Watches {
 impl Engine {
     pub fn watch(&mut self, key: Key) {
         let (client, database) = (self.current, self.db.selected());
-        if self.client().mode.contains(Mode::OVERTAKEN) {
+        if self.client().mode.intersects(Mode::OVERTAKEN | Mode::KILLED) {
             return;
         }
         let name: Rc<[u8]> = key.bytes.into();
@@ -61,12 +62,14 @@ impl Engine {
         let has_deadline = stored.is_some_and(|stored| stored.deadline().is_some());
         let watched = Watched { key: name, database, has_deadline };
         self.watches.by_client.entry(client).or_default().push(watched);
+        self.bill(Holding::Watches, cost_of_name(key.bytes));
         self.update_observers();
     }
 
     pub fn unwatch(&mut self, client: ClientKey) {
         let Some(keys) = self.watches.by_client.remove(&client) else { return };
         self.clients[client].mode -= Mode::OVERTAKEN;
+        self.clients[client].refund_all(Holding::Watches);
         for Watched { key, .. } in keys {
             if let Some(watchers) = self.watches.by_key.get_mut(&key) {
                 watchers.retain(|watcher| watcher.client != client);

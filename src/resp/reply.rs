@@ -5,6 +5,7 @@ use crate::base::float;
 
 /// The most that a command which repeats elements on request may produce.
 const LONGEST_REPETITION: usize = 512 << 20;
+const SMALLEST_BUFFER: usize = 64;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -17,15 +18,44 @@ pub enum Protocol {
 #[derive(Clone, Copy)]
 pub struct Mark(usize);
 
-#[derive(Default)]
 pub struct Reply {
     pub buffer: Vec<u8>,
     pub protocol: Protocol,
+    /// The buffer does not grow past this.
+    pub ceiling: usize,
+    /// Something was left out for want of room, so the buffer is not RESP and must not be sent.
+    pub is_cut: bool,
+}
+
+impl Default for Reply {
+    #[inline]
+    fn default() -> Self {
+        Self::new(Protocol::default())
+    }
 }
 
 impl Reply {
+    #[inline]
     pub fn new(protocol: Protocol) -> Self {
-        Self { buffer: Vec::new(), protocol }
+        Self { buffer: Vec::new(), protocol, ceiling: usize::MAX, is_cut: false }
+    }
+
+    /// Whether `len` more bytes can be written.
+    #[inline(always)]
+    fn make_room(&mut self, len: usize) -> bool {
+        self.buffer.capacity() - self.buffer.len() >= len || self.grow(len)
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) -> bool {
+        let needed = self.buffer.len() + len;
+        self.is_cut |= needed > self.ceiling;
+        if !self.is_cut {
+            let capacity =
+                (2 * self.buffer.capacity()).max(SMALLEST_BUFFER).min(self.ceiling).max(needed);
+            self.buffer.reserve_exact(capacity - self.buffer.len());
+        }
+        !self.is_cut
     }
 
     #[inline]
@@ -36,7 +66,19 @@ impl Reply {
     /// Bytes that are already RESP.
     #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        self.buffer.extend_from_slice(bytes);
+        // This is the check that the vector would make, so it costs nothing more.
+        if self.buffer.capacity() - self.buffer.len() >= bytes.len() {
+            self.buffer.extend_from_slice(bytes);
+        } else {
+            self.grow_and_write(bytes);
+        }
+    }
+
+    #[cold]
+    fn grow_and_write(&mut self, bytes: &[u8]) {
+        if self.grow(bytes.len()) {
+            self.buffer.extend_from_slice(bytes);
+        }
     }
 
     #[inline(always)]
@@ -55,13 +97,16 @@ impl Reply {
 
     #[inline(always)]
     fn digits(&mut self, kind: u8, digits: &[u8]) {
-        self.buffer.push(kind);
+        self.raw(&[kind]);
         self.raw(digits);
         self.raw(b"\r\n");
     }
 
     /// A line break in the text would end the reply early, so it becomes a space.
     fn line(&mut self, kind: u8, text: &[u8]) {
+        if !self.make_room(text.len() + 3) {
+            return;
+        }
         self.buffer.push(kind);
         self.buffer
             .extend(text.iter().map(|&byte| if b"\r\n".contains(&byte) { b' ' } else { byte }));
@@ -115,7 +160,9 @@ impl Reply {
     pub fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
         let bytes = bytes.as_ref();
         // With room for the ending too, a large value does not double the buffer.
-        self.buffer.reserve(bytes.len() + 32);
+        if !self.make_room(bytes.len() + 32) {
+            return;
+        }
         self.header(b'$', bytes.len() as i64);
         self.raw(bytes);
         self.raw(b"\r\n");
@@ -124,8 +171,12 @@ impl Reply {
     /// A string that `write` appends to the buffer, so that it needs no other.
     #[inline]
     pub fn bulk_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.is_cut {
+            return;
+        }
         let start = self.mark();
         write(&mut self.buffer);
+        self.is_cut |= self.buffer.len() > self.ceiling;
         let len = self.since(start).len();
         self.insert(start, |reply| reply.header(b'$', len as i64));
         self.raw(b"\r\n");
@@ -238,7 +289,11 @@ impl Reply {
     #[inline]
     pub fn check_length(&self, start: Mark, planned: usize) -> Result<(), Error> {
         let length = self.since(start).len().saturating_add(planned);
-        if length > LONGEST_REPETITION { Err(Error::ReplyTooLong) } else { Ok(()) }
+        if self.is_cut || length > LONGEST_REPETITION.min(self.ceiling) {
+            Err(Error::ReplyTooLong)
+        } else {
+            Ok(())
+        }
     }
 }
 

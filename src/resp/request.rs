@@ -33,10 +33,17 @@ pub enum Parsed {
 #[derive(Clone, Copy, Default)]
 pub struct Parser {
     checked: usize,
-    missing_arguments: usize,
+    arguments: u32,
+    missing_arguments: u32,
 }
 
 impl Parser {
+    /// How many arguments of an incomplete request have arrived.
+    #[inline]
+    pub fn arguments_seen(&self) -> usize {
+        (self.arguments - self.missing_arguments) as usize
+    }
+
     /// Parses the request at the start of `input`. After `Incomplete`, the next input must start
     /// with the same request. Unless the result is `Array`, what was appended is meaningless.
     #[inline(always)]
@@ -61,7 +68,11 @@ impl Parser {
         };
         for missing_arguments in (1..count + 1).rev() {
             let Some((argument, after)) = argument(rest, limits)? else {
-                *self = Self { checked: input.len() - rest.len(), missing_arguments };
+                *self = Self {
+                    checked: input.len() - rest.len(),
+                    arguments: count as u32,
+                    missing_arguments: missing_arguments as u32,
+                };
                 return Ok(Parsed::Incomplete);
             };
             arguments.push(argument);

@@ -111,7 +111,7 @@ fn find_or_compile(cx: &mut Engine, source: &[u8], pin: bool) -> Result<(Digest,
     }
     let (flags, code) = read_shebang(source)?;
     Interpreter::<EvalWorld>::lend(cx, |cx, interpreter| {
-        interpreter.vm.enter(cx.config.script_memory_limit, |lua| {
+        interpreter.vm.enter(cx.script_memory_limit(), |lua| {
             run::compile(lua, code, b"@user_script", "Error compiling script (new function)")?;
             let script = Script { function: lua.keep(), flags };
             let scripts = &mut Scripting::of(cx).scripts;

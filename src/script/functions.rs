@@ -110,7 +110,7 @@ fn with_lua(
     work: impl FnOnce(&mut Engine, &mut Stack, &FunctionWorld) -> Result<()>,
 ) -> Result<()> {
     Interpreter::<FunctionWorld>::lend(cx, |cx, Interpreter { vm, world, .. }| {
-        vm.enter(cx.config.script_memory_limit, |lua| work(cx, lua, world))
+        vm.enter(cx.script_memory_limit(), |lua| work(cx, lua, world))
     })
 }
 

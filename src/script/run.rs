@@ -44,7 +44,7 @@ pub fn invoke<W: World>(
     push_call: impl FnOnce(&mut Stack, &W) -> bridge::Result<i32>,
 ) -> Result<()> {
     let rules = Rules::new(cx, invocation)?;
-    let (database, limit) = (cx.db.selected(), cx.config.script_memory_limit);
+    let (database, limit) = (cx.db.selected(), cx.script_memory_limit());
     let has_error = Interpreter::lend(cx, |cx, Interpreter { vm, world, scratch }| {
         vm.enter(limit, |lua| {
             let arguments = push_call(lua, world)?;

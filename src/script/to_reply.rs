@@ -54,7 +54,10 @@ impl<'a> Writer<'a> {
             _ => reply.null(),
         }
         // A few values that appear many times can describe a larger reply than memory holds.
-        if depth > 0 && self.cx.reply.since(self.start).len() > self.cx.config.script_memory_limit {
+        if depth > 0
+            && (self.cx.reply.is_cut
+                || self.cx.reply.since(self.start).len() > self.cx.script_memory_limit())
+        {
             return Err(Raise::out_of_memory());
         }
         Ok(())

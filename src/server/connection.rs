@@ -9,10 +9,6 @@ use super::input::{Input, SpareBuffers};
 use super::transport::{Arrival, Transport};
 use crate::engine::{ClientKey, Engine, Mode};
 
-/// With this much output unsent, a client's commands wait until it reads. Its input is still taken,
-/// so one that writes a long pipeline before reading does not deadlock.
-const MOST_UNSENT: usize = 64 << 20;
-const MOST_UNSENT_BEFORE_AUTH: usize = 16 << 10;
 /// The most that one write offers, so that a huge reply does not hold others up.
 const LARGEST_WRITE: usize = 1 << 20;
 
@@ -76,12 +72,9 @@ impl Connection {
     }
 
     fn can_run(&self, engine: &Engine) -> bool {
-        let client = &engine.clients[self.key];
-        let is_stranger = || engine.needs_password(self.key);
         self.has_requests
-            && !client.mode.intersects(Mode::STOPPED)
-            && client.unsent().len()
-                < if is_stranger() { MOST_UNSENT_BEFORE_AUTH } else { MOST_UNSENT }
+            && !engine.clients[self.key].mode.intersects(Mode::STOPPED)
+            && !engine.is_backed_up(self.key)
     }
 
     /// Runs one turn's worth of its requests, and returns the bytes of input consumed.
@@ -119,6 +112,7 @@ impl Connection {
                 Err(_) => return Next::Close,
             }
         }
+        engine.account_for(self.key, self.input.size());
         let is_flushed =
             engine.clients[self.key].unsent().is_empty() && !self.transport.has_backlog();
         if self.has_ended && mode.contains(Mode::BLOCKED) {

@@ -28,6 +28,11 @@ impl Input {
         &self.buffer[self.start..self.end]
     }
 
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.buffer.len()
+    }
+
     /// Room to read into. It grows with what has arrived, never with what was announced.
     #[inline]
     pub fn room(&mut self, spare: &mut SpareBuffers) -> &mut [u8] {

@@ -11,7 +11,8 @@ use super::entrance::Entrance;
 use super::handshakes::Newcomer;
 use super::input::SpareBuffers;
 use super::ready::Ready;
-use crate::config::Config;
+use super::tls::Session;
+use crate::config::{Config, UserField};
 use crate::engine::{ClientKey, Engine, Host, Refusal};
 use crate::resp::Reply;
 
@@ -154,6 +155,11 @@ impl Network {
     fn admit(&self, engine: &mut Engine, (mut transport, endpoints): Newcomer) {
         match engine.connect(endpoints) {
             Ok(key) => {
+                if engine.config.tls_auth_clients_user == UserField::CommonName
+                    && let Some(name) = transport.tls().and_then(Session::peer_name)
+                {
+                    engine.log_in_by_certificate(key, name.as_bytes());
+                }
                 let mut state = self.state.borrow_mut();
                 if state.connections.len() <= key.0 {
                     state.connections.resize_with(key.0 + 1, || None);

@@ -2,7 +2,7 @@
 
 use crate::base::{memory, process, slab};
 use crate::command;
-use crate::engine::{Args, Categories, Client, Engine, Family, container, help, key};
+use crate::engine::{Args, Categories, Engine, Family, container, help, key};
 use crate::keyspace::Database;
 use crate::resp::{Error, Result};
 
@@ -43,10 +43,7 @@ pub struct Breakdown {
 impl Breakdown {
     pub fn of(cx: &Engine) -> Self {
         let used = memory::used();
-        let footprint = |client: &Client| {
-            size_of::<Client>() + client.unprocessed + client.reply.buffer.capacity()
-        };
-        let clients = cx.clients.iter().map(|(_, client)| footprint(client)).sum();
+        let clients = cx.clients.iter().map(|(_, client)| client.memory()).sum();
         let tables: usize = cx.db.databases().iter().map(table_bytes).sum();
         Self {
             used,

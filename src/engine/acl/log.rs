@@ -17,11 +17,12 @@ pub enum Reason {
     Command,
     Key,
     Channel,
+    Certificate,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["auth", "command", "key", "channel"][self as usize]
+        ["auth", "command", "key", "channel", "tls-cert"][self as usize]
     }
 }
 

@@ -112,6 +112,19 @@ impl Engine {
         Ok(())
     }
 
+    /// Makes a new client the user that its TLS certificate names, if that is an enabled one.
+    pub fn log_in_by_certificate(&mut self, key: ClientKey, name: &[u8]) {
+        match self.acl.users.get(name).filter(|user| user.is_enabled) {
+            Some(user) => {
+                self.clients[key].become_user(user.clone());
+                self.clients[key].mode -= Mode::UNAUTHENTICATED;
+            }
+            None => self.as_client(key, |engine| {
+                engine.note_refusal(Reason::Certificate, Context::Request, b"", name);
+            }),
+        }
+    }
+
     /// Adds a user, or replaces the one of that name.
     pub fn set_user(&mut self, user: User) {
         if self.acl.users.insert(user.name.clone(), user.into()).is_some() {

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read, Write};
 
 use socket2::Socket;
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
 use crate::server::transport::Arrival;
 
@@ -29,6 +31,12 @@ impl Session {
 
     pub fn has_backlog(&self) -> bool {
         self.0.wants_write()
+    }
+
+    /// The common name in the certificate that the peer has proved to be its own.
+    pub fn peer_name(&self) -> Option<String> {
+        let certificate = Certificate::from_der(self.0.peer_certificates()?.first()?).ok()?;
+        Some(certificate.tbs_certificate().subject().common_name().ok()??.into())
     }
 
     /// Reads and answers what has come of the handshake. True if the socket was drained.
