@@ -1,0 +1,3 @@
+package com.example.shop.login;
+
+public record User(String phone, String nickname) {}

@@ -1,0 +1,31 @@
+package com.example.shop.web;
+
+import com.example.shop.login.Logins;
+import org.springframework.http.HttpStatus;
+import org.springframework.web.bind.annotation.PathVariable;
+import org.springframework.web.bind.annotation.PostMapping;
+import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RestController;
+import org.springframework.web.server.ResponseStatusException;
+
+@RestController
+@RequestMapping("/login/{phone:\\d{5,15}}")
+class LoginController {
+    private final Logins logins;
+
+    LoginController(Logins logins) {
+        this.logins = logins;
+    }
+
+    @PostMapping
+    void sendCode(@PathVariable String phone) {
+        if (!logins.sendCode(phone)) {
+            throw new ResponseStatusException(HttpStatus.TOO_MANY_REQUESTS);
+        }
+    }
+
+    @PostMapping("/{code}")
+    String logIn(@PathVariable String phone, @PathVariable String code) {
+        return logins.logIn(phone, code).orElseThrow(() -> new ResponseStatusException(HttpStatus.UNAUTHORIZED));
+    }
+}
