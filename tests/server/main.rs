@@ -5,5 +5,7 @@ mod logging;
 mod long_scripts;
 mod serving;
 mod small_requests;
+mod sockets;
 #[path = "../support/mod.rs"]
 mod support;
+mod tls;

@@ -2,11 +2,13 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a different part")]
 
+mod certificates;
 mod client;
 mod server;
 mod site;
 mod value;
 
+pub use certificates::{Authority, TlsStream, connect_tls, exchange};
 pub use client::{Client, Protocol, Reply, encode_request};
 pub use server::{Product, Server, free_port};
 pub use site::{Site, eventually, signal};
