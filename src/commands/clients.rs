@@ -163,7 +163,9 @@ pub fn describe(cx: &Engine, key: ClientKey) -> String {
         bytes_in = client.bytes_in,
         bytes_out = client.bytes_out,
         // A command counts once it has ended.
-        commands = client.commands - u64::from(is_running || client.mode.contains(Mode::BLOCKED)),
+        commands = client
+            .commands
+            .saturating_sub(u64::from(is_running || client.mode.contains(Mode::BLOCKED))),
     )
 }
 

@@ -12,6 +12,7 @@ use crate::support::{
 };
 
 const ANYONE: [&str; 2] = ["--tls-auth-clients", "no"];
+const HANDSHAKE_RECORD: u8 = 0x16;
 const CANNOT_UPDATE: &str = "Unable to update TLS configuration. Check server logs.";
 
 fn is_served(stream: &mut TlsStream) -> bool {
@@ -209,7 +210,7 @@ fn stalled_handshakes_give_way_and_a_full_server_says_so() {
     let mut admin = server.client();
     let stall = |_| {
         let mut socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
-        socket.write_all(&[0x16, 3, 1, 1]).unwrap();
+        socket.write_all(&[HANDSHAKE_RECORD, 3, 1, 1]).unwrap();
         socket
     };
     let mut stalled = Vec::from_iter((0..8).map(stall));
@@ -245,8 +246,11 @@ fn commands_overtake_a_flood_of_handshakes() {
     plain.send(&["SHUTDOWN", "NOSAVE"]);
     signal("-CONT");
     assert!(plain.is_closed());
-    let answered = flood.iter_mut().filter_map(|stream| stream.sock.read(&mut [0]).ok());
-    assert!(answered.sum::<usize>() < 100);
+    let was_answered = |stream: &mut TlsStream| {
+        let mut kind = [0];
+        stream.sock.read_exact(&mut kind).is_ok() && kind == [HANDSHAKE_RECORD]
+    };
+    assert!(flood.iter_mut().map(was_answered).filter(|&answered| answered).count() < 100);
 }
 
 #[test]
