@@ -7,6 +7,7 @@ mod breadth;
 mod chart;
 mod families;
 mod headline;
+mod idle;
 mod latency;
 mod load;
 mod memory;
@@ -40,6 +41,7 @@ const GROUPS: &[Group] = &[
     ("breadth", breadth::rows),
     ("latency", latency::rows),
     ("tenfold", scaling::rows),
+    ("idle", idle::rows),
 ];
 
 fn main() -> ExitCode {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{Seek, Write};
 use std::process::Command;
 
-use crate::support::{Product, Server, Value, encode_request};
+use crate::support::{Authority, Product, Server, Value, encode_request};
 
 /// Runs `redis-cli` or `redis-benchmark`, and returns what it printed. It must succeed and not complain.
 fn run_tool(role: &str, server: &Server, args: &[&str], input: &[u8]) -> String {
@@ -100,5 +100,34 @@ fn redis_cli_hints_are_those_it_gives_for_redis() {
         let [ochre, redis] =
             servers.each_ref().map(|server| run_tool("cli", server, &["--test_hint", typed], b""));
         assert_eq!(ochre, redis, "after typing {typed:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run .ci/install-peers"]
+fn redis_cli_speaks_tls_with_a_client_certificate() {
+    let authority = Authority::new();
+    authority.issue("client");
+    let [own, certificate, key] =
+        ["ca.crt", "client.crt", "client.key"].map(|file| authority.path(file));
+    for protocol in ["TLSv1.2", "TLSv1.3"] {
+        let (server, port) = authority.server(Product::Ochre, &["--tls-protocols", protocol]);
+        let tls = [
+            "-p",
+            &port.to_string(),
+            "--tls",
+            "--cacert",
+            &own,
+            "--cert",
+            &certificate,
+            "--key",
+            &key,
+        ];
+        let value = "v".repeat(200_000);
+        assert_eq!(
+            run_tool("cli", &server, &[&tls[..], &["-x", "ECHO"]].concat(), value.as_bytes())
+                .trim_end(),
+            value
+        );
     }
 }
