@@ -13,6 +13,9 @@ pub static FAMILY: Family = Family { group: "generic", categories: Categories::K
     command!("restore", -4, [WRITE DENYOOM @DANGEROUS], [key(1, "OW update")], restore,
         "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
         "Makes a key from a payload that DUMP gave in Ochre, Redis or Valkey."),
+    command!("restore-asking", -4, [WRITE DENYOOM ASKING @DANGEROUS], [key(1, "OW update")], restore,
+        "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
+        "Is RESTORE, as a node of a cluster sends it for MIGRATE."),
 ]};
 
 fn dump(cx: &mut Engine, args: &mut Args) -> Result<()> {

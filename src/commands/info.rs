@@ -209,6 +209,7 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("pubsub_channels", cx.subscriptions[Topic::Channel].names().len());
     report.field("pubsub_patterns", cx.subscriptions[Topic::Pattern].names().len());
     report.field("pubsubshard_channels", cx.subscriptions[Topic::ShardChannel].names().len());
+    report.field("migrate_cached_sockets", cx.outbound.as_ref().map_or(0, |links| links.kept()));
     let (tracked_keys, tracked_items) = cx.tracking.table_size();
     report.field("tracking_total_keys", tracked_keys);
     report.field("tracking_total_items", tracked_items);

@@ -21,6 +21,7 @@ mod lcs;
 mod list_pops;
 mod listeners;
 mod lists;
+mod migrate;
 mod object;
 mod oversight;
 mod picks;
@@ -71,6 +72,7 @@ pub static FAMILIES: &[&Family] = &[
     &lcs::FAMILY,
     &list_pops::FAMILY,
     &lists::FAMILY,
+    &migrate::FAMILY,
     &oversight::MONITOR,
     &oversight::PAUSE,
     &pubsub::FAMILY,

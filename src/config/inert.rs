@@ -246,7 +246,6 @@ inert! {
         "replica-serve-stale-data" | "slave-serve-stale-data" = "yes", Flag, Live;
     }
     Meaningless("These tune cluster mode, which Ochre does not have") {
-        "tls-cluster" = "no", Flag, Live;
         "cluster-allow-pubsubshard-when-down" = "yes", Flag, Live;
         "cluster-allow-reads-when-down" = "no", Flag, Live;
         "cluster-allow-replica-migration" = "yes", Flag, Live;

@@ -129,6 +129,8 @@ settings! {
     "tls-ciphersuites" => tls_ciphersuites: Vec<u8> = Vec::new(), Bytes, Live;
     /// Whether the server's order of ciphers counts, and not the client's.
     "tls-prefer-server-ciphers" => tls_prefer_server_ciphers: bool = false, YesNo, Live;
+    /// Whether MIGRATE must use TLS. As it cannot, it is then refused.
+    "tls-cluster" => tls_cluster: bool = false, YesNo, Live;
     /// Whether clients may resume TLS sessions.
     "tls-session-caching" => tls_session_caching: bool = true, YesNo, Live;
     /// Most TLS sessions kept for resuming; 0 for the default.

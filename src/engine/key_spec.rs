@@ -8,6 +8,8 @@ use crate::base::integer;
 #[derive(Clone, Copy)]
 pub enum Begin {
     Index(usize),
+    /// Clients are told `Index`, but the word there is no key in a request for which this holds.
+    IndexUnless(usize, fn(&[&[u8]]) -> bool),
     /// After this word, searched for from `from`, or backwards if that is negative.
     Keyword {
         word: &'static str,
@@ -73,7 +75,8 @@ impl KeySpec {
     pub fn positions(&self, words: &[&[u8]]) -> Option<StepBy<Range<usize>>> {
         let none = Some((0..0).step_by(1));
         let start = match self.begin {
-            Begin::Index(index) => index,
+            Begin::IndexUnless(_, is_no_key) if is_no_key(words) => return none,
+            Begin::Index(index) | Begin::IndexUnless(index, _) => index,
             Begin::Keyword { word, from } => {
                 let is_word = |&index: &usize| words[index].eq_ignore_ascii_case(word.as_bytes());
                 let found = match usize::try_from(from) {

@@ -10,6 +10,7 @@ mod client;
 mod client_limits;
 mod client_memory;
 mod command;
+mod dialects;
 mod effects;
 mod endpoints;
 mod help;
@@ -17,6 +18,7 @@ mod key_spec;
 mod memory;
 mod monitor;
 mod notifications;
+mod outbound;
 mod pause;
 mod pubsub;
 mod push;
@@ -48,6 +50,7 @@ pub use effects::EffectLog;
 pub use endpoints::{Address, Endpoints};
 pub use help::{container, help, list_subcommands};
 pub use key_spec::{Begin, Find, KeySpec, counted_keys, key, keys};
+pub use outbound::{Answer, LinkError, Outbound, Target};
 pub use pause::PauseScope;
 pub use pubsub::Topic;
 pub use reconfigure::Refusal;
@@ -105,6 +108,7 @@ pub struct Engine {
     /// Set by SHUTDOWN or a signal. A running script gives up when it sees it.
     pub is_shutting_down: bool,
     pub host: Option<std::rc::Rc<dyn Host>>,
+    pub outbound: Option<Box<dyn Outbound>>,
     /// The client whose command is running.
     current: ClientKey,
     /// How many commands are running inside one another, beyond the client's own.
@@ -145,6 +149,7 @@ impl Engine {
             busy: None,
             is_shutting_down: false,
             host: None,
+            outbound: None,
             current: ClientKey::NONE,
             nesting: 0,
             is_supervised: false,

@@ -20,6 +20,10 @@ pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
         // The command that is tried may be any of these.
         "acl|dryrun" => shown[4..].fill(PLACEHOLDER),
         "hello" => hide_after(b"auth", 2),
+        "migrate" => {
+            hide_after(b"auth", 1);
+            hide_after(b"auth2", 2);
+        }
         // A setting that Ochre refuses still arrives with its secret.
         "config|set" => SECRET_SETTINGS.iter().for_each(|name| hide_after(name.as_bytes(), 1)),
         _ => {}

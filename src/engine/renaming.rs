@@ -8,7 +8,7 @@ use crate::config::Rename;
 
 /// Commands of Redis that hardened files disable, and that Ochre need not have for that to hold.
 const MAY_BE_ABSENT: &str = "asking commandlog failover hotkeys pfdebug pfselftest psync replconf \
-    replicaof restore-asking slaveof sync trimslots";
+    replicaof slaveof sync trimslots";
 
 impl CommandTable {
     /// An error says where the directive stands and what is wrong, and keeps new names secret.

@@ -7,7 +7,9 @@
 use std::mem;
 use std::net::SocketAddr;
 
+use super::dialects::{Translation, translate};
 use super::{CommandId, CommandStats, Endpoints, Engine, Flags};
+use crate::keyspace::Key;
 use crate::resp::{Error, Result};
 
 /// Commands whose keys are fetched ahead together.
@@ -19,6 +21,8 @@ pub struct Replay {
     database: usize,
     /// Takes the counts that would otherwise go to INFO.
     counts: Vec<CommandStats>,
+    /// Those that have been warned of.
+    losses: Vec<&'static str>,
 }
 
 impl Engine {
@@ -35,8 +39,9 @@ impl Engine {
         self.clients[key].database = replay.database;
         replay.counts.resize_with(self.stats.commands.len(), Default::default);
         mem::swap(&mut self.stats.commands, &mut replay.counts);
-        let outcome =
-            self.unchecked(|engine| engine.as_client(key, |engine| engine.replay_groups(commands)));
+        let outcome = self.unchecked(|engine| {
+            engine.as_client(key, |engine| engine.replay_groups(commands, &mut replay.losses))
+        });
         mem::swap(&mut self.stats.commands, &mut replay.counts);
         replay.database = self.clients[key].database;
         self.disconnect(key);
@@ -53,19 +58,28 @@ impl Engine {
             mem::replace(&mut config.proto_max_bulk_len, usize::MAX),
         );
         let (was_suspended, stats) = (self.db.suspend_expiry(true), mem::take(&mut self.db.stats));
+        let errors = (self.stats.errors, mem::take(&mut self.stats.errors_by_code));
+        let was_out_of_memory = self.set_out_of_memory(false);
         self.stopwatch.time_nothing_alone();
         self.nesting += 1;
         let result = action(self);
         self.nesting -= 1;
         self.stopwatch.configure(&self.config);
+        self.set_out_of_memory(was_out_of_memory);
         self.db.suspend_expiry(was_suspended);
+        (self.stats.errors, self.stats.errors_by_code) = errors;
         (self.effects, self.db.stats) = (effects, stats);
         let config = &mut self.config;
         (config.maxmemory, config.busy_reply_threshold, config.proto_max_bulk_len) = limits;
+        self.update_observers();
         result
     }
 
-    fn replay_groups(&mut self, commands: &[&[&[u8]]]) -> Result<(), (usize, Error)> {
+    fn replay_groups(
+        &mut self,
+        commands: &[&[&[u8]]],
+        losses: &mut Vec<&str>,
+    ) -> Result<(), (usize, Error)> {
         let (mut keys, mut rows) = (Vec::new(), Vec::with_capacity(GROUP));
         for (group, first) in commands.chunks(GROUP).zip((0..).step_by(GROUP)) {
             keys.clear();
@@ -77,16 +91,47 @@ impl Engine {
             self.db.database().prefetch_buckets(&keys);
             self.db.database().prefetch_entries(&mut keys);
             for ((words, (id, first_key)), index) in group.iter().zip(rows.drain(..)).zip(first..) {
-                let id = self.replayable(id, words).map_err(|error| (index, error))?;
-                let start = self.reply.mark();
-                if !self.call(id, words, keys.get(first_key)) {
-                    let reply = self.reply.since(start);
-                    return Err((index, Error::coded(reply.strip_prefix(b"-").unwrap_or(reply))));
-                }
-                self.reply.rewind(start);
+                self.replay_one(id, words, keys.get(first_key))
+                    .or_else(|error| self.replay_translated(words, error, losses))
+                    .map_err(|error| (index, error))?;
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn replay_one(
+        &mut self,
+        id: Option<CommandId>,
+        words: &[&[u8]],
+        key: Option<&Key>,
+    ) -> Result<()> {
+        let (id, start) = (self.replayable(id, words)?, self.reply.mark());
+        self.call(id, words, key);
+        // A script that fails only says so in its reply.
+        let failure = self.reply.since(start).strip_prefix(b"-").map(Error::coded);
+        self.reply.rewind(start);
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// A command that has failed has changed nothing, so it can be tried in other words.
+    #[cold]
+    fn replay_translated(
+        &mut self,
+        words: &[&[u8]],
+        error: Error,
+        losses: &mut Vec<&str>,
+    ) -> Result<()> {
+        let Translation { words, loss } = translate(words).ok_or(error)?;
+        if let Some(loss) = loss.filter(|loss| !losses.contains(loss)) {
+            tracing::warn!("In the commands that are being replayed, {loss}");
+            losses.push(loss);
+        }
+        if words.is_empty() {
+            Ok(())
+        } else {
+            self.replay_one(self.table.resolve_true(&words), &words, None)
+        }
     }
 
     #[inline]
@@ -100,6 +145,10 @@ impl Engine {
         let is_about_data = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             || !flags.intersects(Flags::ADMIN | Flags::NOSCRIPT)
             || matches!(command.name, "script|load" | "script|flush");
-        if is_about_data { Ok(id) } else { Err(Error::new("this command has no place in a log")) }
+        if is_about_data && command.name != "migrate" {
+            Ok(id)
+        } else {
+            Err(Error::new("this command has no place in a log"))
+        }
     }
 }

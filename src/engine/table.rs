@@ -101,7 +101,7 @@ impl Row {
             }
             "delex" if words.len() == 2 => "RM delete",
             "bitfield" if only_reads_fields(&words[2..]) => "RO access",
-            _ => spec.flags.trim_end_matches(" variable_flags"),
+            _ => spec.flags.trim_end_matches(" variable_flags").trim_end_matches(" incomplete"),
         }
     }
 

@@ -43,6 +43,7 @@ impl Engine {
         if !(0..CLIENT_CHECK_INTERVAL).contains(&(now - self.upkeep.last_client_check)) {
             self.upkeep.last_client_check = now;
             self.check_clients();
+            self.outbound.iter_mut().for_each(|links| links.close_idle(now));
         }
         let is_evicting = self.evict_slice();
         // The longer the turns, the longer the slices, so that load cannot starve them.

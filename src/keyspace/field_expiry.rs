@@ -6,7 +6,8 @@ use super::expiry::is_expired;
 use super::{Event, Key, Keyspace};
 use crate::base::clock::Millis;
 use crate::collections::packed::Item;
-use crate::types::hash::{Fields, Hash};
+use crate::resp::Result;
+use crate::types::hash::{Hash, Live};
 use crate::types::{Edit, Stored, Type};
 
 /// Fields that a big hash loses in one step.
@@ -14,10 +15,6 @@ const STEP: usize = 256;
 
 fn has_expired_fields(stored: &Stored, now: Millis) -> bool {
     Hash::earliest_deadline(stored).is_some_and(|deadline| deadline < now)
-}
-
-fn is_due(hash: Fields, field: &[u8], now: Millis) -> bool {
-    hash.deadline(field).flatten().is_some_and(|deadline| deadline < now)
 }
 
 impl Keyspace {
@@ -28,7 +25,7 @@ impl Keyspace {
         let stored = self.read_any(key).filter(|stored| stored.is(Hash::KIND))?;
         let hash = Hash::view(stored);
         let is_expired =
-            has_expired_fields(stored, self.horizon) && is_due(hash, field, self.horizon);
+            has_expired_fields(stored, self.horizon) && hash.is_due(field, self.horizon);
         hash.get(field).filter(|_| !is_expired)
     }
 
@@ -41,10 +38,33 @@ impl Keyspace {
         }
     }
 
-    /// Removes every expired field of a hash. Anything that reads a whole hash calls this first.
+    /// Removes every expired field of a hash, unless those are being kept.
     #[inline(always)]
     pub fn expire_all_fields(&mut self, key: Key) {
-        while self.database().timed_hashes() > 0 && self.expire_some_fields(key) > 0 {}
+        while self.database().timed_hashes() > 0
+            && !self.keeps_expired
+            && self.expire_some_fields(key) > 0
+        {}
+    }
+
+    /// A hash, for a command that reads only `fields`, or else any of them. Those that have expired
+    /// are removed first, or hidden if they are being kept.
+    #[inline(always)]
+    pub fn read_hash(&mut self, key: Key, fields: Option<&[&[u8]]>) -> Result<Live<'_>> {
+        let mut horizon = None;
+        if self.database().timed_hashes() > 0 {
+            match fields {
+                _ if self.keeps_expired => horizon = self.hiding_horizon(key),
+                Some(fields) => self.expire_fields(key, fields.iter().copied()),
+                None => self.expire_all_fields(key),
+            }
+        }
+        Ok(Live::new(self.read::<Hash>(key)?.unwrap_or_default(), horizon))
+    }
+
+    #[inline(never)]
+    fn hiding_horizon(&self, key: Key) -> Option<Millis> {
+        has_expired_fields(self.database().entries.get(key)?, self.horizon).then_some(self.horizon)
     }
 
     /// One short step through the hashes that the sweep found due. False if there are none.
@@ -70,7 +90,7 @@ impl Keyspace {
     fn expire_named_fields<'f>(&mut self, key: Key, fields: impl Iterator<Item = &'f [u8]>) {
         self.remove_expired_fields(key, |hash, now| {
             let removed = fields.filter(|&field| {
-                is_due(hash.view(), field, now) && hash.remove([field].into_iter()) > 0
+                hash.view().is_due(field, now) && hash.remove([field].into_iter()) > 0
             });
             removed.map(<[u8]>::to_vec).collect()
         });

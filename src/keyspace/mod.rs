@@ -48,7 +48,7 @@ pub struct Keyspace {
     /// What deadlines are compared with: `now`, or zero while expiry is suspended.
     horizon: Millis,
     is_expiry_suspended: bool,
-    /// While set, reads and the sweep leave expired keys where they are.
+    /// While set, reads and the sweep leave expired keys and fields where they are.
     pub keeps_expired: bool,
     pub limits: Limits,
     pub stats: KeyspaceStats,

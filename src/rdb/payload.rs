@@ -5,7 +5,10 @@ use crc_fast::CrcAlgorithm::Crc64Redis;
 use super::file::{DRAFT_LIBRARY, LIBRARY};
 use super::{Builder, Error, Format, Reader, Version, Writer, read_value, write_value};
 use crate::resp;
-use crate::types::{Entry, Limits, Stored};
+use crate::types::hash::Hash;
+use crate::types::{Entry, Limits, Stored, Type};
+
+pub const UNREADABLE: &str = "DUMP payload version or checksum are wrong";
 
 fn seal(out: &mut Vec<u8>, write_body: impl FnOnce(&mut Writer) -> Version) {
     let start = out.len();
@@ -25,7 +28,7 @@ fn open(payload: &[u8]) -> resp::Result<(Reader<'_>, Version)> {
     {
         return Ok((Reader::new(body), version));
     }
-    Err(resp::Error::new("DUMP payload version or checksum are wrong"))
+    Err(resp::Error::new(UNREADABLE))
 }
 
 /// Appends the payload of a value.
@@ -35,6 +38,21 @@ pub fn dump(out: &mut Vec<u8>, stored: &Stored) {
         out.byte(format.tag());
         write_value(out, format, stored);
         version
+    });
+}
+
+/// Appends the payload of a hash with its field deadlines, in the form that Valkey 9 has for them.
+pub fn dump_hash_for_valkey(out: &mut Vec<u8>, stored: &Stored) {
+    seal(out, |out| {
+        let hash = Hash::view(stored);
+        out.byte(Format::ValkeyTimedHash.tag());
+        out.count(hash.len());
+        for ((name, value), deadline) in hash.with_deadlines() {
+            out.item(name);
+            out.item(value);
+            out.raw(&deadline.unwrap_or(-1).to_le_bytes());
+        }
+        Version::VALKEY
     });
 }
 

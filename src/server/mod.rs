@@ -10,6 +10,7 @@ mod input;
 mod listener;
 mod logging;
 mod network;
+mod outbound;
 mod ready;
 mod system;
 mod tls;
@@ -41,6 +42,7 @@ pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
 /// An engine with these commands.
 pub fn engine_of(families: &[&'static Family], config: Config, clock: Clock, seed: u64) -> Engine {
     let mut engine = Engine::new(config, families, clock, seed);
+    engine.outbound = Some(Box::<outbound::Links>::default());
     engine.declares_no_writes = crate::script::declares_no_writes;
     engine.acl.describe_client = crate::commands::describe_client;
     engine

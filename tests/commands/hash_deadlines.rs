@@ -157,3 +157,37 @@ fn an_unknown_word_is_quoted_without_its_final_line_break() {
     let output = server.exchange(server.client, b"HEXPIRE h 1 FIELDS 1 a \"x\\r\\n\"\r\n");
     assert_eq!(output, b"-ERR unknown argument: x\r\n");
 }
+
+#[test]
+fn expired_fields_are_hidden_but_kept_during_a_pause() {
+    for entries in [128, 0] {
+        let mut server = Server::new();
+        server.run(&format!("CONFIG SET hash-max-listpack-entries {entries}"));
+        server.check(
+            "HSET h stays 1 => :1
+            HSETEX h PX 10 FIELDS 2 a 2 b 3 => :1
+            HSETEX all PX 10 FIELDS 1 a 2 => :1
+            CLIENT PAUSE 1000 WRITE => +OK",
+        );
+        server.engine.enable_effect_log();
+        server.wait(100);
+        server.check(
+            "HGET h a => $-1
+            HMGET h a stays => *2 $-1 $1 1
+            HEXISTS h b => :0
+            HLEN h => :1
+            HGETALL h => *2 $5 stays $1 1
+            HTTL h FIELDS 2 a stays => *2 :-2 :-1
+            HRANDFIELD h -2 => *2 $5 stays $5 stays
+            HRANDFIELD h 3 => *1 $5 stays
+            HSCAN h 0 COUNT 100 => *2 $1 0 *2 $5 stays $1 1
+            HRANDFIELD all => $-1
+            HKEYS all => *0",
+        );
+        server.run("DUMP h");
+        assert_eq!((server.effects(), server.engine.db.stats.expired_fields), (String::new(), 0));
+        server.wait(1000);
+        server.wait(100);
+        assert_eq!(server.engine.db.stats.expired_fields, 3);
+    }
+}

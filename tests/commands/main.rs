@@ -22,6 +22,7 @@ mod keys;
 mod list_pops;
 mod lists;
 mod loading;
+mod migrate;
 mod notifications;
 mod oversight;
 mod pubsub;

@@ -2,7 +2,10 @@
 
 mod command_table;
 mod differential;
+mod migrate;
 mod payloads;
+#[path = "../support/samples.rs"]
+mod samples;
 mod settings;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,10 +1,7 @@
 //! Payloads of DUMP and FUNCTION DUMP move both ways between Ochre and each peer.
 
-#[path = "../support/samples.rs"]
-mod samples;
-
+use crate::samples::{KEY, Words, samples, words};
 use crate::support::{Client, Product, Server, Value};
-use samples::{KEY, Words, samples, words};
 
 fn restore(client: &mut Client, payload: &Value) -> Value {
     client.call(&[b"RESTORE", KEY.as_bytes(), b"0", payload.bytes(), b"REPLACE"])

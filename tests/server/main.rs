@@ -3,6 +3,7 @@
 mod daemon;
 mod logging;
 mod long_scripts;
+mod migrate;
 mod serving;
 mod small_requests;
 mod sockets;

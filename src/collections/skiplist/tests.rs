@@ -154,3 +154,40 @@ fn is_freed_in_small_pieces() {
     assert!(pieces.max().unwrap() < 1000);
     assert_eq!(slab::used() - before, base::Base::FOOTPRINT);
 }
+
+#[test]
+fn batches_in_any_order_match_the_model() {
+    let mut random = SmallRng::seed_from_u64(9);
+    let draw: Draw = |random| Scored(random.random_range(-99..99).into(), numbered(random, ""));
+    let (mut list, mut model) = (SkipList::default(), Model::default());
+    let mut pool: Vec<Scored> = (0..9000).map(|_| draw(&mut random)).collect();
+    pool.sort();
+    let mut higher = pool.split_off(pool.len() / 2);
+    higher.reverse();
+    list.plan_for(5000);
+    while !pool.is_empty() && !higher.is_empty() {
+        // From the middle outwards, so that most batches go at an end.
+        let (len, side) = (random.random_range(0..=BATCH), random.random_bool(0.5));
+        let side = if side { &mut pool } else { &mut higher };
+        let mut batch = side.split_off(side.len().saturating_sub(len));
+        match random.random_range(0..12) {
+            0 => batch.shuffle(&mut random),
+            1 => batch.fill_with(|| {
+                Scored(random.random_range(-2..2).into(), numbered(&mut random, "x"))
+            }),
+            2..7 => batch.reverse(),
+            _ => {}
+        }
+        let before = model.scores.len();
+        for member in &batch {
+            if !model.scores.contains_key(&member.1) {
+                model.scores.insert(member.1.clone(), member.0);
+                model.order.insert(member.clone());
+            }
+        }
+        let members: Vec<_> = batch.iter().map(|Scored(score, name)| (&name[..], *score)).collect();
+        assert_eq!(list.add_new(&members), model.scores.len() - before);
+    }
+    check_reads(&list, &model.sorted(), &mut random, draw);
+    model.scores.keys().for_each(|name| assert!(list.remove(Key::new(name))));
+}

@@ -37,3 +37,29 @@ impl<T: Element> Table<T> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::collections::record::Record;
+    use crate::collections::table::Key;
+
+    #[test]
+    fn a_plan_right_or_wrong_leaves_a_sound_and_dense_table() {
+        for (planned, len) in
+            [(5, 5), (5, 3000), (832, 900), (9000, 9000), (1 << 20, 3000), (9000, 0)]
+        {
+            let mut table = Table::<Record<(), false>>::default();
+            let names: Vec<_> = (0..len).map(u32::to_le_bytes).collect();
+            table.plan_for(planned);
+            names
+                .iter()
+                .for_each(|name| table.insert_new(Key::new(name), Record::new((), name, &[])));
+            table.end_plan();
+            assert_eq!(table.iter().count(), names.len());
+            assert!(table.footprint() <= 400 + 32 * names.len(), "{planned}, {len}");
+            assert!(names.iter().all(|name| table.remove(Key::new(name)).is_some()));
+            assert_eq!(table.depth, 0);
+        }
+    }
+}

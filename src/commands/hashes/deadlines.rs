@@ -1,7 +1,7 @@
 //! Setting, clearing and reading the deadlines of hash fields.
 
 use super::field_list::{self, Lifetime, Syntax};
-use super::{DELETED, STORED, log_with, read, reply_values, take_values};
+use super::{DELETED, STORED, log_with, reply_values, take_values};
 use crate::base::clock::Millis;
 use crate::command;
 use crate::commands::deadline::Unit;
@@ -164,7 +164,7 @@ fn hpersist(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn httl(cx: &mut Engine, args: &mut Args, unit: Unit) -> Result<()> {
     let (key, fields, now) = (args.key()?, field_list::exactly(args), cx.db.now());
-    let (hash, fields) = (read(&mut cx.db, key, fields.clone().unwrap_or_default())?, fields?);
+    let (hash, fields) = (cx.db.read_hash(key, Some(fields.clone().unwrap_or_default()))?, fields?);
     // A field's seconds are rounded up, and a key's to the nearest.
     let rounding = if matches!(unit, Unit::Seconds | Unit::UnixSeconds) { 499 } else { 0 };
     cx.reply.array(fields.len());

@@ -1,7 +1,7 @@
 //! Reading and writing hashes.
 //!
-//! Every command first has the keyspace remove the expired fields that it could meet, so nothing
-//! after that needs to know the time.
+//! Every command first has the keyspace remove or hide the expired fields that it could meet, so
+//! nothing after that needs to know the time.
 
 pub mod deadlines;
 mod field_list;
@@ -18,7 +18,7 @@ use crate::command;
 use crate::engine::{Args, Categories, Engine, Family, key};
 use crate::keyspace::{Event, Key, Keyspace};
 use crate::resp::{Error, Reply, Result};
-use crate::types::hash::{Fields, Hash};
+use crate::types::hash::Hash;
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { group: "hash", categories: Categories::HASH, commands: &[
@@ -62,19 +62,6 @@ const STORED: Event = Event::hash("hset");
 const ADDED: Event = Event::hash("hincrby");
 const ADDED_FLOAT: Event = Event::hash("hincrbyfloat");
 const DELETED: Event = Event::hash("hdel");
-
-/// The hash, for a command that looks only at `fields`.
-#[inline(always)]
-fn read<'a>(db: &'a mut Keyspace, key: Key, fields: &[&[u8]]) -> Result<Fields<'a>> {
-    db.expire_fields(key, fields.iter().copied());
-    Ok(db.read::<Hash>(key)?.unwrap_or_default())
-}
-
-#[inline(always)]
-fn read_whole<'a>(db: &'a mut Keyspace, key: Key) -> Result<Fields<'a>> {
-    db.expire_all_fields(key);
-    Ok(db.read::<Hash>(key)?.unwrap_or_default())
-}
 
 fn hset(cx: &mut Engine, args: &mut Args) -> Result<usize> {
     let (key, pairs) = (args.key()?, args.pairs()?);
@@ -200,24 +187,24 @@ fn one_value(
     write: impl FnOnce(&mut Reply, Option<Item>),
 ) -> Result<()> {
     let (key, field) = (args.key()?, args.bytes()?);
-    write(&mut cx.reply, read(&mut cx.db, key, &[field])?.get(field));
+    write(&mut cx.reply, cx.db.read_hash(key, Some(&[field]))?.get(field));
     Ok(())
 }
 
 fn reply_values(cx: &mut Engine, key: Key, fields: &[&[u8]]) -> Result<()> {
-    let hash = read(&mut cx.db, key, fields)?;
+    let hash = cx.db.read_hash(key, Some(fields))?;
     cx.reply.array(fields.len());
-    hash.get_each(fields.iter().copied(), |value| cx.reply.item_or_null(value));
+    hash.get_each(fields, |value| cx.reply.item_or_null(value));
     Ok(())
 }
 
 fn hlen(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    cx.reply.count(read_whole(&mut cx.db, args.key()?)?.len());
+    cx.reply.count(cx.db.read_hash(args.key()?, None)?.len());
     Ok(())
 }
 
 fn hgetall(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    let hash = read_whole(&mut cx.db, args.key()?)?;
+    let hash = cx.db.read_hash(args.key()?, None)?;
     cx.reply.map(hash.len());
     hash.iter().for_each(|(field, value)| {
         cx.reply.item(field);
@@ -231,7 +218,7 @@ fn column(
     args: &mut Args,
     choose: impl for<'a> Fn(Item<'a>, Item<'a>) -> Item<'a>,
 ) -> Result<()> {
-    let hash = read_whole(&mut cx.db, args.key()?)?;
+    let hash = cx.db.read_hash(args.key()?, None)?;
     cx.reply.array(hash.len());
     hash.iter().for_each(|(field, value)| cx.reply.item(choose(field, value)));
     Ok(())
@@ -239,13 +226,13 @@ fn column(
 
 fn hrandfield(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (key, picks) = (args.key()?, Picks::parse(args, "WITHVALUES")?);
-    let hash = read_whole(&mut cx.db, key)?;
+    let hash = cx.db.read_hash(key, None)?;
     picks.reply(&mut cx.reply, &mut cx.random, hash, |reply, (_, value)| reply.item(value))
 }
 
 fn hscan(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (key, cursor) = (args.key()?, scan::cursor(args)?);
-    let hash = read_whole(&mut cx.db, key)?;
+    let hash = cx.db.read_hash(key, None)?;
     if hash.is_empty() {
         scan::reply_page(&mut cx.reply, |_| (0, 0));
         return Ok(());

@@ -37,7 +37,7 @@ fn statuses(reply: &mut Reply, words: impl Iterator<Item = impl AsRef<[u8]>>) {
 /// keys whose places are fixed.
 fn key_range(specs: &[KeySpec]) -> [i64; 3] {
     let fixed = specs.iter().filter_map(|spec| match (spec.begin, spec.find) {
-        (Begin::Index(first), Find::Range { last, step, .. }) => {
+        (Begin::Index(first) | Begin::IndexUnless(first, _), Find::Range { last, step, .. }) => {
             let (first, last) = (first as i64, i64::from(last));
             Some([first, if last < 0 { last } else { first + last }, step as i64])
         }
@@ -55,7 +55,9 @@ fn key_spec(reply: &mut Reply, spec: &KeySpec) {
     key_flags(reply.field("flags"), spec.flags);
     reply.bulk("begin_search");
     match spec.begin {
-        Begin::Index(index) => search(reply, "index", 1).field("index").count(index),
+        Begin::Index(index) | Begin::IndexUnless(index, _) => {
+            search(reply, "index", 1).field("index").count(index)
+        }
         Begin::Keyword { word, from } | Begin::Option { word, from, .. } => {
             search(reply, "keyword", 2).field("keyword").bulk(word);
             reply.field("startfrom").integer(from.into());

@@ -21,9 +21,9 @@ const COMMANDS: &str = "\
     cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
     cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
     commandlog|help commandlog|len commandlog|reset failover hotkeys \
-    hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop lastsave migrate \
+    hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop lastsave \
     module|load module|loadex module|unload pfdebug pfselftest psync replconf replicaof \
-    restore-asking save script|debug script|show slaveof stralgo sync trimslots vadd vcard \
+    save script|debug script|show slaveof stralgo sync trimslots vadd vcard \
     vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim xcfgset \
     xidmprecord";
 

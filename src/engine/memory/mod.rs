@@ -87,6 +87,11 @@ impl Engine {
         self.budget.is_exhausted
     }
 
+    /// Sets what `is_out_of_memory` says, and returns what it said.
+    pub(super) fn set_out_of_memory(&mut self, is_exhausted: bool) -> bool {
+        mem::replace(&mut self.budget.is_exhausted, is_exhausted)
+    }
+
     /// Makes room before a command, and finds out whether there is any.
     #[inline(never)]
     pub(super) fn make_room(&mut self) {

@@ -6,6 +6,7 @@
 
 mod change;
 mod deadlines;
+mod live;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 use rand::Rng;
 
+pub use self::live::Live;
 use super::counted::{self, COUNT_LEN};
 use super::{FrozenValue, Kind, Object, Population, Stored, Type};
 use crate::base::clock::Millis;

@@ -60,6 +60,7 @@ fn damage_is_reported_with_its_offset() {
 fn a_command_that_fails_stops_the_load() {
     for (command, text) in [
         ("ARSET k 0 v", ": the command 'ARSET' failed: ERR unknown command"),
+        ("EVAL \"error('no')\" 0", ": the command 'EVAL' failed: ERR user_script:1: no"),
         ("SELECT 16", ": the command 'SELECT' failed: ERR DB index is out of range"),
         ("SHUTDOWN", ": the command 'SHUTDOWN' failed: ERR this command has no place in a log"),
         ("SADD a", ", key 'a': the command 'SADD' failed: ERR wrong number of arguments for"),
@@ -143,4 +144,24 @@ fn a_long_log_is_read_in_blocks_and_can_be_stopped() {
     let stopped =
         load(&mut server.engine, endless, 0, Content::Log, &mut |_, _| ControlFlow::Break(()));
     assert!(matches!(stopped.unwrap_err().cause, Cause::Stopped));
+}
+
+#[test]
+fn forms_that_only_the_peers_log_are_translated() {
+    let bytes = log(&[
+        "XADD s IDMP producer request 1-1 IDMP 1",
+        "XADD s IDMPAUTO producer MAXLEN = 5 2-1 a 2",
+        "XCFGSET s IDMP-DURATION 500",
+        "XIDMPRECORD s producer request 1-1",
+        "PFDEBUG TODENSE counter",
+        "HSETEX h PXAT 90000000000000 FIELDS 1 a 1",
+        "HSET h b 2",
+        "HPEXPIREAT h 90000000000000 NX FIELDS 1 b",
+    ]);
+    let mut server = loaded(&bytes, Content::Log).0;
+    assert_eq!(server.engine.stats.errors, 0);
+    server.check(
+        "XRANGE s - + => *2 *2 $3 1-1 *2 $4 IDMP $1 1 *2 $3 2-1 *2 $1 a $1 2
+        HPEXPIRETIME h FIELDS 2 a b => *2 :70368744177663 :70368744177663",
+    );
 }

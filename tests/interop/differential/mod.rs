@@ -7,6 +7,7 @@
 mod access;
 mod compare;
 mod families;
+mod files;
 mod generator;
 mod grammar;
 mod onlooker;

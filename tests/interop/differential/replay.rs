@@ -16,22 +16,25 @@ type KeyDeadline = (usize, String, Option<i64>);
 
 const START_NANOS: u64 = 1_800_000_000_000_000_000;
 
-struct Node {
-    engine: Engine,
+pub struct Node {
+    pub engine: Engine,
     client: ClientKey,
 }
 
 impl Node {
     fn new(nanos: u64, seed: u64) -> Self {
+        Self::with_clock(Clock::Manual(Rc::new(Cell::new(nanos))), seed)
+    }
+
+    pub fn with_clock(clock: Clock, seed: u64) -> Self {
         let config = Config { enable_debug_command: Access::Yes, ..Config::default() };
-        let mut engine =
-            ochre::server::engine(config, Clock::Manual(Rc::new(Cell::new(nanos))), seed);
+        let mut engine = ochre::server::engine(config, clock, seed);
         let address = ([127, 0, 0, 1], 6379).into();
         let client = engine.connect(Endpoints::ip(address, address, 9)).unwrap();
         Self { engine, client }
     }
 
-    fn run(&mut self, mut input: &[u8]) -> Vec<u8> {
+    pub fn run(&mut self, mut input: &[u8]) -> Vec<u8> {
         while !input.is_empty() {
             input = &input[self.engine.run(self.client, input, |_| ()).consumed..];
             self.engine.unblock(self.client, None);

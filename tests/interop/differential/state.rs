@@ -13,8 +13,19 @@ pub struct KeyState {
     pub field_deadlines_ms: Vec<i64>,
 }
 
+/// A server, however it is reached.
+pub trait Callee {
+    fn call(&mut self, args: &[&[u8]]) -> Value;
+}
+
+impl Callee for Client {
+    fn call(&mut self, args: &[&[u8]]) -> Value {
+        Client::call(self, args)
+    }
+}
+
 impl KeyState {
-    pub fn read(client: &mut Client, key: &[u8]) -> Self {
+    pub fn read(client: &mut impl Callee, key: &[u8]) -> Self {
         let kind = client.call(&[b"TYPE", key]).text().to_owned();
         let (command, options, width, ordered): (_, &[&str], _, _) = match kind.as_str() {
             "none" => return Self { kind, deadline_ms: -2, ..Self::default() },

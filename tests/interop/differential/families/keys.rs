@@ -24,7 +24,7 @@ pub const FAMILY: Family = Family {
         rule("COPY <key> <key> {[DB <database>] [REPLACE]}").often(),
         rule("DUMP <key>").check(Payload).often(),
         rule("RESTORE <key> (0 | <ttl>) <payload> {[REPLACE] [IDLETIME <count> | FREQ <count>]}"),
-        rule("RESTORE <key> <unix-ms> <payload> {[REPLACE] ABSTTL}"),
+        rule("(RESTORE | RESTORE-ASKING) <key> <unix-ms> <payload> {[REPLACE] ABSTTL}"),
         rule("EVAL `return redis.call('restore', KEYS[2], 0, redis.call('dump', KEYS[1]), 'replace')` 2 <own-key> <key>"),
         rule("MOVE <key> <database>"),
         rule("(EXPIRE|PEXPIRE) <key> <ttl> <expire-condition>").often(),
