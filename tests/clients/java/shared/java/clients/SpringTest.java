@@ -147,10 +147,14 @@ class SpringTest extends ClientTest {
                 List.of(new ChannelTopic(key), new PatternTopic(key + ":*")));
         container.afterPropertiesSet();
         container.start();
-        strings.convertAndSend(key, "频道");
-        strings.convertAndSend(key + ":news", "模式");
+        await().until(() -> publish(key, "频道") == 1);
+        await().until(() -> publish(key + ":news", "模式") == 1);
         await().untilAsserted(() -> assertThat(heard).containsExactlyInAnyOrder("频道", "模式"));
         container.destroy();
+    }
+
+    private long publish(String channel, String text) {
+        return strings.execute((RedisCallback<Long>) to -> to.publish(channel.getBytes(UTF_8), text.getBytes(UTF_8)));
     }
 
     @Test

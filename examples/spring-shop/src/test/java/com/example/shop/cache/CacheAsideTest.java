@@ -12,6 +12,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 import org.springframework.beans.factory.annotation.Autowired;
@@ -62,7 +63,7 @@ class CacheAsideTest extends ShopTest {
         await().until(() -> !redis.hasKey(cache.entryKey(1)));
 
         List<Optional<V>> seen = together(200, thread -> cache.get(1, () -> {
-            await().pollDelay(Duration.ofMillis(100)).until(() -> true);
+            LockSupport.parkNanos(Duration.ofMillis(100).toNanos());
             return Optional.of(format.value(loads.incrementAndGet()));
         }));
         assertThat(seen).containsOnly(Optional.of(format.value(1)));
