@@ -1,5 +1,6 @@
 //! DUMP and RESTORE, and their forms for functions.
 
+mod foreign;
 mod formats;
 mod options;
 mod round_trips;

@@ -1,0 +1,51 @@
+//! An append-only log is replayed, cut short or refused, and what loads can be dumped and restored.
+//! The part of it that was called whole must load again, and be whole.
+#![no_main]
+
+use std::sync::LazyLock;
+
+use ochre::persist::load::Content;
+use ochre_fuzz::{Server, requests};
+use rand::RngExt;
+use rand::rngs::SmallRng;
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    let mut server = Server::default();
+    let outcome = server.load(input, Content::Log);
+    server.check_values();
+    if let Some(first) = outcome.ok().filter(|loaded| loaded.is_torn) {
+        let again = Server::default().load(&input[..first.len as usize], Content::Log).unwrap();
+        assert_eq!((again.len, again.commands, again.is_torn), (first.len, first.commands, false));
+    }
+});
+
+static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let mut server = Server::default();
+    server.engine.enable_effect_log();
+    server.fill();
+    let transaction = [&["MULTI"][..], &["SELECT", "1"], &["INCR", "a"], &["EXEC"]];
+    vec![
+        server.engine.effects.take(),
+        server.save(),
+        transaction.map(requests::encode).concat(),
+        b"#TS:1800000000\r\n".into(),
+        vec![0; 8],
+    ]
+});
+
+ochre_fuzz::mutator!(add_a_command);
+
+fn add_a_command(input: &mut Vec<u8>, random: &mut SmallRng) -> bool {
+    if random.random() {
+        return ochre_fuzz::plant(&SEEDS, input, random);
+    }
+    let from = random.random_range(0..=input.len());
+    let next = input[from..].windows(2).position(|pair| pair == b"\n*");
+    let at = next.filter(|_| random.random()).map_or(input.len(), |next| from + next + 1);
+    let line = requests::request(random);
+    input.splice(
+        at..at,
+        requests::split(line.as_bytes()).flat_map(|words| requests::encode(&words)),
+    );
+    true
+}
