@@ -3,7 +3,7 @@
 use super::EVERY_NODE;
 use crate::base::glob;
 use crate::command;
-use crate::config::{self, Change, Setting};
+use crate::config::{self, Change, Setting, StopOptions};
 use crate::engine::{Args, Categories, Engine, Family, Mode, container, help};
 use crate::resp::{Error, Result};
 
@@ -30,7 +30,7 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
     command!("time", 1, [LOADING STALE FAST], [], time,
         "", "Returns the Unix time, as seconds and microseconds.", "nondeterministic_output"),
     command!("shutdown", -1, [ADMIN NOSCRIPT LOADING STALE NO_MULTI ALLOW_BUSY], [], shutdown,
-        "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server. SAVE is refused without FORCE, as nothing can be saved."),
+        "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Syncs the log, saves a snapshot if there are save rules, and stops the server. Only FORCE stops it if that fails."),
 ]};
 
 fn config_get(cx: &mut Engine, args: &mut Args) -> Result<()> {
@@ -130,32 +130,25 @@ fn time(cx: &mut Engine, _: &mut Args) -> Result<()> {
 }
 
 fn shutdown(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    let mut given = [false; 5];
-    while let Some(index) =
-        args.choice(&[("nosave", 0), ("save", 1), ("now", 2), ("force", 3), ("abort", 4)])
-    {
-        given[index] = true;
+    let (mut options, mut aborts) = (StopOptions::empty(), false);
+    while let Some(word) = args.optional() {
+        match &String::from_utf8_lossy(word).to_uppercase()[..] {
+            "ABORT" => aborts = true,
+            name => options |= StopOptions::from_name(name).ok_or(Error::Syntax)?,
+        }
     }
-    args.end()?;
-    let [nosave, save, now, force, abort] = given;
-    if nosave && save || abort && (nosave || save || now || force) {
+    if options.contains(StopOptions::SAVE | StopOptions::NOSAVE) || aborts && !options.is_empty() {
         return Err(Error::Syntax);
     }
-    if abort {
+    if aborts {
         return Err(Error::new("No shutdown in progress."));
     }
-    if let Some(busy) = cx.busy.as_ref().filter(|_| !nosave) {
+    if let Some(busy) = cx.busy.as_ref().filter(|_| !options.contains(StopOptions::NOSAVE)) {
         return Err(busy.clone());
     }
-    if save && !force {
-        tracing::warn!(
-            "Not stopping: SHUTDOWN SAVE asks for a snapshot, and Ochre keeps its data in memory only"
-        );
-        return Err(Error::new("Errors trying to SHUTDOWN. Check logs."));
-    }
     tracing::info!("Client {} asked the server to stop", cx.client().id);
+    crate::persist::requests::stop(cx, options)?;
     // The closed connection is the reply.
     cx.client_mut().mode |= Mode::CLOSING;
-    cx.is_shutting_down = true;
     Ok(())
 }

@@ -177,16 +177,7 @@ fn memory(cx: &Engine, report: &mut Report) {
 }
 
 fn persistence(cx: &Engine, report: &mut Report) {
-    report.field("loading", 0);
-    report.field("async_loading", 0);
-    report.field("rdb_changes_since_last_save", cx.db.changes());
-    report.field("rdb_bgsave_in_progress", 0);
-    // As in Redis, the start counts as the last save until there is one.
-    report.field("rdb_last_save_time", cx.stats.started_at / 1000);
-    report.field("rdb_saves", 0);
-    report.field("aof_enabled", u8::from(cx.config.appendonly));
-    report.field("aof_rewrite_in_progress", 0);
-    report.field("aof_rewrite_scheduled", 0);
+    crate::persist::report(cx, &mut |name, value| report.field(name, value));
 }
 
 fn stats(cx: &Engine, report: &mut Report) {

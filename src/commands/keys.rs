@@ -46,7 +46,7 @@ pub static DATABASES: Family = Family { group: "server", categories: Categories:
         "", "Counts the keys in the database.", "request_policy:all_shards response_policy:agg_sum"),
     command!("flushdb", -1, [WRITE @DANGEROUS], [], |cx, args| flush(cx, args, cx.db.selected()..cx.db.selected() + 1),
         "[ASYNC | SYNC]", "Deletes every key in the database. Only SYNC waits for the memory to be freed.", ALL_SHARDS),
-    command!("flushall", -1, [WRITE @DANGEROUS], [], |cx, args| flush(cx, args, 0..cx.db.databases().len()),
+    command!("flushall", -1, [WRITE @DANGEROUS], [], flushall,
         "[ASYNC | SYNC]", "Deletes every key in every database. Only SYNC waits for the memory to be freed.", ALL_SHARDS),
     command!("swapdb", 3, [WRITE FAST @DANGEROUS], [], swapdb,
         "index1 index2", "Exchanges the contents of two databases."),
@@ -200,6 +200,12 @@ fn randomkey(cx: &mut Engine, _: &mut Args) -> Result<()> {
 
 fn dbsize(cx: &mut Engine, _: &mut Args) -> Result<()> {
     cx.reply.count(cx.db.database().entries().len());
+    Ok(())
+}
+
+fn flushall(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    flush(cx, args, 0..cx.db.databases().len())?;
+    crate::persist::requests::forget_saved_keys(cx);
     Ok(())
 }
 

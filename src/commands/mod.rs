@@ -28,6 +28,7 @@ mod picks;
 mod popping;
 mod pubsub;
 mod replicas;
+mod saving;
 mod scan;
 mod sets;
 mod sort;
@@ -77,6 +78,7 @@ pub static FAMILIES: &[&Family] = &[
     &oversight::PAUSE,
     &pubsub::FAMILY,
     &replicas::FAMILY,
+    &saving::FAMILY,
     &sets::FAMILY,
     &sort::FAMILY,
     &sorted_sets::FAMILY,

@@ -1,9 +1,8 @@
 //! What clients ask of a primary about its replicas. Ochre is always a primary, and has none.
 
-use crate::base::clock::Millis;
 use crate::command;
 use crate::engine::{Args, Categories, Engine, Family};
-use crate::resp::{Error, Reply, Result};
+use crate::resp::{Reply, Result};
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { group: "server", categories: Categories::empty(), commands: &[
@@ -13,7 +12,7 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
         "numreplicas timeout", "Waits for replicas to confirm earlier writes, and returns how many did: with none, 0.",
         "request_policy:all_shards response_policy:agg_min"),
     command!("waitaof", 4, [BLOCKING @CONNECTION], [], waitaof,
-        "numlocal numreplicas timeout", "Waits for earlier writes to reach append-only files, and returns how many they did: with none, 0.",
+        "numlocal numreplicas timeout", "Waits for earlier writes to be synced to the disk, and returns whether they are, and on how many replicas: 0.",
         "request_policy:all_shards response_policy:agg_min"),
 ]};
 
@@ -25,19 +24,14 @@ fn role(cx: &mut Engine, _: &mut Args) -> Result<()> {
     Ok(())
 }
 
-fn reply_when_due(
-    cx: &mut Engine,
-    args: &Args,
-    wants_any: bool,
-    deadline: Option<Millis>,
-    reply: fn(&mut Reply),
-) {
-    if wants_any { cx.block_until(args, deadline, reply) } else { reply(&mut cx.reply) }
-}
-
 fn wait(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (replicas, deadline) = (args.integer()?, cx.deadline_in(args.timeout()?)?);
-    reply_when_due(cx, args, replicas > 0, deadline, |reply| reply.count(0));
+    let reply = |reply: &mut Reply| reply.count(0);
+    if replicas > 0 {
+        cx.block_until(args, deadline, reply)
+    } else {
+        reply(&mut cx.reply)
+    }
     Ok(())
 }
 
@@ -45,15 +39,5 @@ fn waitaof(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (local, replicas) =
         (args.integer_in(0..=1)?, args.count(0, "value is out of range, must be positive")?);
     let deadline = cx.deadline_in(args.timeout()?)?;
-    if local > 0 {
-        return Err(Error::new(
-            "WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
-        ));
-    }
-    reply_when_due(cx, args, replicas > 0, deadline, |reply| {
-        reply.array(2);
-        reply.count(0);
-        reply.count(0);
-    });
-    Ok(())
+    crate::persist::requests::await_sync(cx, args, [local > 0, replicas > 0], deadline)
 }

@@ -135,6 +135,11 @@ impl Reader {
             }
             (name, _) => self.set(name, values),
         };
+        self.config.has_appendonly_line = self.seen.contains("appendonly");
+        if !self.config.has_appendonly_line {
+            // `save ""` alone is how Redis is told to keep nothing.
+            self.config.appendonly = !self.config.save.is_empty();
+        }
         outcome.map_err(|cause| ConfigError::new(place, cause))
     }
 

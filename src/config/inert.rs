@@ -138,6 +138,12 @@ inert! {
         "jemalloc-bg-thread" = "yes", Flag, Live;
         "disable-thp" = "yes", Flag, AtStartup;
     }
+    Meaningless("The log's base is always an RDB file, which is smaller and loads faster") {
+        "aof-use-rdb-preamble" = "yes", Flag, Live;
+    }
+    Meaningless("Only half a command is ever cut from the log; damage always stops the start") {
+        "aof-load-corrupt-tail-max-size" = "0", LONG, Live;
+    }
     Meaningless("Lists are never compressed, so they may take more memory than in Redis") {
         "list-compress-depth" = "0", COUNT, Live;
     }
@@ -224,6 +230,8 @@ inert! {
         "min-replicas-max-lag" | "min-slaves-max-lag" = "10", COUNT, Live;
         "propagation-error-behavior" = "ignore", Word("ignore panic panic-on-replicas"), Live;
         "repl-backlog-size" = "1048576", Size(1), Live;
+        "rdb-del-sync-files" = "no", Flag, Live;
+        "shutdown-timeout" = "10", COUNT, Live;
         "repl-backlog-ttl" = "3600", LONG, Live;
         "repl-disable-tcp-nodelay" = "no", Flag, Live;
         "repl-diskless-load"

@@ -255,39 +255,7 @@ choices! {
     }
 }
 
-const NO_PERSISTENCE: &str = "this version of Ochre keeps data in memory only";
-
-/// Refuses any schedule, so that nobody believes their data is being saved.
-pub(super) struct SavePoints;
-
-impl Kind<()> for SavePoints {
-    const LAYOUT: Layout = Layout::List(2);
-
-    fn parse(&self, text: &[u8], _: &()) -> Result<(), String> {
-        if text.is_empty() {
-            Ok(())
-        } else {
-            Err(format!("argument must be \"\" ({NO_PERSISTENCE})"))
-        }
-    }
-
-    fn print(&self, _: &()) -> Vec<u8> {
-        Vec::new()
-    }
-}
-
-/// Refuses `yes`, for the same reason as [`SavePoints`].
-pub(super) struct AppendOnly;
-
-impl Kind<bool> for AppendOnly {
-    fn parse(&self, text: &[u8], current: &bool) -> Result<bool, String> {
-        match YesNo.parse(text, current)? {
-            true => Err(format!("argument must be 'no' ({NO_PERSISTENCE})")),
-            false => Ok(false),
-        }
-    }
-
-    fn print(&self, value: &bool) -> Vec<u8> {
-        YesNo.print(value)
-    }
+choices! {
+    /// When the append-only log is forced onto the disk.
+    Fsync { EverySecond = "everysec", Always = "always", No = "no" }
 }

@@ -40,7 +40,15 @@ fn revise(source: &str, old: &[u8], config: &Config) -> Result<Vec<u8>, String> 
         let differs = |setting: &&Setting| setting.get(&reader.config) != setting.get(config);
         Ok(Setting::all().filter(differs).collect())
     };
-    let changed = differences(old).map_err(|error| error.to_string())?;
+    let mut changed = differences(old).map_err(|error| error.to_string())?;
+    // Without a line of its own, `appendonly` would follow the new `save`.
+    let is_changed = |name| changed.iter().any(|setting| setting.name() == name);
+    if is_changed("save")
+        && !is_changed("appendonly")
+        && config.appendonly == config.save.is_empty()
+    {
+        changed.extend(Setting::find(b"appendonly"));
+    }
     let mut text = Text::new(old);
     for setting in &changed {
         text.replace(setting.name(), directives(setting, config));

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use super::connections::{Allowance, ClientCertificates, FileMode, MemoryOrShare, UserField};
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
-    Access, AppendOnly, Bytes, Directory, EvictionPolicy, FilePath, Integer, Kind, LogLevel,
-    Memory, NewChannels, OneOf, Percentiles, SavePoints, Words, YesNo,
+    Access, Bytes, Directory, EvictionPolicy, FilePath, Fsync, Integer, Kind, LogLevel, Memory,
+    NewChannels, OneOf, Percentiles, Words, YesNo,
 };
 use super::output_limits::{LimitsByClass, OutputLimits};
+use super::persistence::{PlainName, SaveRule, SaveRules, StopOptions, StopWords};
 use super::process::{
     Facility, LogFormat, OomAdjustment, OomScores, Processors, Supervisor, TimestampFormat,
 };
@@ -33,6 +34,8 @@ macro_rules! settings {
             pub file: Option<PathBuf>,
             /// Where that file's relative paths start from, until it sets `dir`.
             pub started_in: PathBuf,
+            /// Whether a directive gave `appendonly` its value at the start.
+            pub has_appendonly_line: bool,
             /// The `rename-command` directives, in order.
             pub renames: Vec<Rename>,
             /// The `user` directives that the server was started with.
@@ -47,6 +50,7 @@ macro_rules! settings {
                 Self {
                     file: None,
                     started_in: std::env::current_dir().unwrap_or_default(),
+                    has_appendonly_line: false,
                     renames: Vec::new(),
                     users: Vec::new(),
                     inert: BTreeMap::new(),
@@ -268,8 +272,42 @@ settings! {
     /// Who may change protected settings such as dir: no, yes or local.
     "enable-protected-configs" => enable_protected_configs: Access = Access::No, OneOf, AtStartup;
 
-    /// When to write snapshots; only "" (never) is available.
-    "save" => save: () = (), SavePoints, Live;
-    /// Whether to keep an append-only file; only no is available.
-    "appendonly" => appendonly: bool = false, AppendOnly, Live;
+    /// When to write a snapshot, as pairs of seconds and changes; "" for never.
+    "save" => save: Vec<SaveRule> = SaveRule::DEFAULTS.into(), SaveRules, Live;
+    /// The snapshot's name in dir.
+    "dbfilename"
+        => dbfilename: String = "dump.rdb".into(), PlainName("dbfilename", "filename"), Protected;
+    /// Whether writes are refused while there are save rules and the last snapshot failed.
+    "stop-writes-on-bgsave-error" => stop_writes_on_bgsave_error: bool = true, YesNo, Live;
+    /// Whether a snapshot is synced every few megabytes while it is written.
+    "rdb-save-incremental-fsync" => rdb_save_incremental_fsync: bool = true, YesNo, Live;
+    /// SHUTDOWN's options for SIGTERM: default, or any of save, nosave, now and force.
+    "shutdown-on-sigterm" => shutdown_on_sigterm: StopOptions = StopOptions::empty(), StopWords, Live;
+    /// SHUTDOWN's options for SIGINT.
+    "shutdown-on-sigint" => shutdown_on_sigint: StopOptions = StopOptions::empty(), StopWords, Live;
+
+    /// Whether to log every write; if it is not given, yes unless save is "".
+    "appendonly" => appendonly: bool = true, YesNo, Live;
+    /// When the log is synced to the disk: everysec, always or no.
+    "appendfsync" => appendfsync: Fsync = Fsync::EverySecond, OneOf, Live;
+    /// The name of the log's folder in dir.
+    "appenddirname" => appenddirname: String
+        = "appendonlydir".into(), PlainName("appenddirname", "dirname"), AtStartup;
+    /// What the names of the log's files start with.
+    "appendfilename" => appendfilename: String
+        = "appendonly.aof".into(), PlainName("appendfilename", "filename"), AtStartup;
+    /// Whether the log goes unsynced while a snapshot is written.
+    "no-appendfsync-on-rewrite" => no_appendfsync_on_rewrite: bool = false, YesNo, Live;
+    /// Growth of the log since its last rewrite, in percent, that starts the next; 0 for never.
+    "auto-aof-rewrite-percentage"
+        => auto_aof_rewrite_percentage: u64 = 100, Integer(0, INT_MAX), Live;
+    /// Size below which the log is not rewritten by itself.
+    "auto-aof-rewrite-min-size"
+        => auto_aof_rewrite_min_size: usize = 64 * MB, Memory(0, LONG_MAX), Live;
+    /// Whether the log's new base is synced every few megabytes while it is written.
+    "aof-rewrite-incremental-fsync" => aof_rewrite_incremental_fsync: bool = true, YesNo, Live;
+    /// Whether a log that ends in half a command is cut back, rather than refused.
+    "aof-load-truncated" => aof_load_truncated: bool = true, YesNo, Live;
+    /// Whether the log notes the time, for redis-check-aof --truncate-to-timestamp.
+    "aof-timestamp-enabled" => aof_timestamp_enabled: bool = false, YesNo, Live;
 }

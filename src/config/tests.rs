@@ -24,7 +24,12 @@ fn set_then_get(name: &str, value: &str) -> Result<String, String> {
 fn the_example_gives_every_setting_its_default() {
     assert_eq!(read(EXAMPLE), Ok(Config::default()));
     for name in SETTINGS.iter().map(Setting::name) {
-        assert!(EXAMPLE.contains(&format!("\n{name} ")), "redis.conf.example lacks {name}");
+        // A line for `appendonly` says more than its default does.
+        let comment = if name == "appendonly" { "# " } else { "" };
+        assert!(
+            EXAMPLE.contains(&format!("\n{comment}{name} ")),
+            "redis.conf.example lacks {name}"
+        );
     }
 }
 
@@ -75,8 +80,10 @@ fn bad_values_are_refused_with_the_reason() {
         ("oom-score-adj-values", "0 1", "wrong number of arguments"),
         ("oom-score-adj-values", "0 1 2001", "between -2000 and 2000"),
         ("dir", "Cargo.toml", "Not a directory"),
-        ("save", "60 1", "keeps data in memory only"),
-        ("appendonly", "yes", "keeps data in memory only"),
+        ("save", "60", "Invalid save parameters"),
+        ("save", "0 1", "Invalid save parameters"),
+        ("dbfilename", "a/b", "dbfilename can't be a path, just a filename"),
+        ("shutdown-on-sigint", "save nosave", "can't be used simultaneously"),
         ("maxmemory-policy", "lru", "allkeys-random, allkeys-lrm, noeviction"),
     ] {
         let error = set_then_get(name, value).unwrap_err();
@@ -196,13 +203,30 @@ fn options_override_standard_input_which_overrides_the_file() {
 }
 
 #[test]
+fn the_log_is_on_unless_a_line_or_an_empty_save_says_otherwise() {
+    for (text, is_on) in [
+        ("", true),
+        ("save 60 1", true),
+        ("save ''", false),
+        ("save ''\nsave 60 1", true),
+        ("appendonly no", false),
+        ("appendonly yes\nsave ''", true),
+    ] {
+        let config = read(text).unwrap();
+        assert_eq!((config.appendonly, config.has_appendonly_line), (is_on, text.contains("only")));
+    }
+    assert_eq!(read("save 60 1\nsave 10 5").unwrap().save.len(), 2);
+}
+
+#[test]
 fn options_take_every_form_that_redis_server_does() {
     let bind = vec!["::1".into(), "-::2".into()];
-    let expected = Config { port: 7, requirepass: b"--a b".into(), bind, ..Config::default() };
+    let expected =
+        Config { port: 7, requirepass: b"--a b".into(), bind, ..read("save ''").unwrap() };
     let forms: [&[&str]; 3] = [
         &["--port", "7", "--requirepass", "--a b", "--save", "", "--bind", "::1", "-::2"],
         &["--save", "--port 7", "--requirepass '--a b'", "--bind", "::1 -::2", "--save"],
-        &["--port=7", "--requirepass=--a b", "--bind ::1", "-::2"],
+        &["--port=7", "--requirepass=--a b", "--save=", "--bind ::1", "-::2"],
     ];
     for form in forms {
         let args = ["ochre-server"].iter().chain(form).map(Into::into);

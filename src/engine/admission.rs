@@ -44,12 +44,21 @@ impl Engine {
         if needs_memory && self.is_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
+        if let Some(error) = &self.write_refusal
+            && (flags.contains(Flags::WRITE)
+                || flags.contains(Flags::RUNS_QUEUE) && self.queue_writes())
+        {
+            return Err(error.clone());
+        }
         if self.is_only_listening() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
             return Err(Error::new(format!(
                 "Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET \
                  are allowed in this context",
                 command.name
             )));
+        }
+        if self.is_loading && !flags.contains(Flags::LOADING) {
+            return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
         }
         if let Some(error) = self.busy.as_ref().filter(|_| !flags.contains(Flags::ALLOW_BUSY)) {
             return Err(error.clone());

@@ -172,11 +172,23 @@ impl Engine {
     /// cannot wait.
     pub fn block_until(&mut self, args: &Args, deadline: Option<Millis>, reply: fn(&mut Reply)) {
         let wait = Wait { keys: &[], kind: Kind::String, any_change: false, deadline, words: &[] };
-        if !self.block(args, wait) {
+        if self.block(args, wait) {
+            self.set_timeout_reply(self.current, reply);
+        } else {
             reply(&mut self.reply);
-        } else if let Some(parked) = &mut self.client_mut().parked {
+        }
+    }
+
+    /// Changes what a parked client hears when its time is up.
+    pub fn set_timeout_reply(&mut self, client: ClientKey, reply: fn(&mut Reply)) {
+        if let Some(parked) = &mut self.clients[client].parked {
             parked.on_timeout = reply;
         }
+    }
+
+    /// A number that tells a client's present wait from every other wait.
+    pub fn wait_ticket(&self, client: ClientKey) -> Option<u64> {
+        Some(self.clients.get(client)?.parked.as_ref()?.ticket)
     }
 
     pub(super) fn unpark(&mut self, client: ClientKey) -> Option<Box<Parked>> {

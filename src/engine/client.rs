@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::acl::User;
 use super::blocking::Parked;
 use super::client_memory::Account;
+use super::gate::Clearance;
 use super::transaction::Queue;
 use super::{CommandId, Endpoints, Engine};
 use crate::base::clock::Millis;
@@ -69,6 +70,7 @@ pub struct Client {
     /// must follow that command's reply.
     pub reply: Reply,
     sent: usize,
+    pub(super) clearance: Clearance,
     pub(super) parser: Parser,
     needs_attention: bool,
     is_deferred: bool,
@@ -148,7 +150,7 @@ impl Clients {
     }
 
     /// Wakes the clients that waited for the end of the turn.
-    pub fn end_turn(&mut self) {
+    pub(super) fn end_turn(&mut self) {
         while let Some(key) = self.deferred.pop() {
             if let Some(client) = &mut self.slots[key.0] {
                 client.is_deferred = false;
@@ -164,7 +166,7 @@ impl Clients {
 
     /// The next client that was woken.
     #[inline]
-    pub fn next_woken(&mut self) -> Option<ClientKey> {
+    pub(super) fn next_woken(&mut self) -> Option<ClientKey> {
         loop {
             let key = self.attention.pop()?;
             if let Some(client) = &mut self.slots[key.0] {
@@ -243,6 +245,7 @@ impl Engine {
             database: 0,
             reply: Reply::default(),
             sent: 0,
+            clearance: Clearance::default(),
             parser: Parser::default(),
             needs_attention: false,
             is_deferred: false,

@@ -13,6 +13,7 @@ mod command;
 mod dialects;
 mod effects;
 mod endpoints;
+mod gate;
 mod help;
 mod key_spec;
 mod memory;
@@ -27,6 +28,7 @@ mod redaction;
 mod registry;
 mod renaming;
 mod replay;
+mod service;
 mod spikes;
 mod stats;
 mod table;
@@ -56,6 +58,7 @@ pub use pubsub::Topic;
 pub use reconfigure::Refusal;
 pub use registry::Registry;
 pub use replay::Replay;
+pub use service::Service;
 pub use spikes::Spikes;
 pub use stats::{CommandStats, Stats};
 pub use table::{CommandId, CommandTable, Row};
@@ -70,7 +73,7 @@ use crate::types::Limits;
 
 /// What the program around the engine does for it.
 pub trait Host {
-    /// Serves the other connections once, from inside a long script.
+    /// Serves the other connections once, from inside a long script or while data loads.
     fn serve_others(&self, engine: &mut Engine);
 
     /// Does what may fail about putting `engine.config` in force, by comparing it with what is in
@@ -105,6 +108,10 @@ pub struct Engine {
     pub declares_no_writes: fn(&mut Self, CommandId, &[&[u8]]) -> bool,
     /// While a script is past `busy-reply-threshold`, the error that other clients get.
     pub busy: Option<crate::resp::Error>,
+    /// While data cannot be kept as promised, the error that writes get.
+    pub write_refusal: Option<crate::resp::Error>,
+    /// While data is loaded, only the commands that need none run.
+    pub is_loading: bool,
     /// Set by SHUTDOWN or a signal. A running script gives up when it sees it.
     pub is_shutting_down: bool,
     pub host: Option<std::rc::Rc<dyn Host>>,
@@ -117,6 +124,8 @@ pub struct Engine {
     is_supervised: bool,
     budget: memory::Budget,
     client_budget: client_memory::Budget,
+    gate: gate::Gate,
+    services: service::Services,
     blocking: blocking::Blocking,
     spare_queue: Option<Box<transaction::Queue>>,
     watches: watch::Watches,
@@ -147,6 +156,8 @@ impl Engine {
             scripting: None,
             declares_no_writes: |_, _, _| false,
             busy: None,
+            write_refusal: None,
+            is_loading: false,
             is_shutting_down: false,
             host: None,
             outbound: None,
@@ -156,6 +167,8 @@ impl Engine {
             budget: memory::Budget::default(),
             client_budget: Default::default(),
             blocking: blocking::Blocking::default(),
+            gate: Default::default(),
+            services: Default::default(),
             spare_queue: None,
             watches: Default::default(),
             push: Default::default(),
@@ -183,6 +196,7 @@ impl Engine {
         if let Some(host) = &self.host {
             host.apply_config(&self.config);
         }
+        self.each_service(|service, engine| service.configure(engine));
     }
 
     /// Turns the keyspace's journal and the checks on each command on while anything needs them,
@@ -198,6 +212,8 @@ impl Engine {
         let is_paused = self.pause.terms.is_some();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.
         self.db.keeps_expired = is_paused || self.busy.is_some();
-        self.is_supervised = is_paused || !self.monitors.is_empty() || self.budget.is_near_limit;
+        let may_refuse = self.is_loading || self.write_refusal.is_some();
+        self.is_supervised =
+            is_paused || may_refuse || !self.monitors.is_empty() || self.budget.is_near_limit;
     }
 }

@@ -104,7 +104,7 @@ impl Engine {
             self.clients[client].refund_all(Holding::Command);
             // It was counted when it arrived.
             self.clients[client].commands -= 1;
-            if !self.clients[client].mode.contains(Mode::KILLED) {
+            if !self.clients[client].mode.intersects(Mode::STOPPED) && !self.is_shutting_down {
                 let len = words.iter().map(|word| word.len()).sum();
                 self.as_client(client, |engine| engine.run_alone(Some(command), &words, len));
             }

@@ -96,6 +96,12 @@ impl Engine {
         true
     }
 
+    /// Whether the running client has queued a write.
+    pub(super) fn queue_writes(&self) -> bool {
+        let mut commands = self.client().queue.iter().flat_map(|queue| &queue.commands);
+        commands.any(|&(id, _)| self.table[id].flags.contains(Flags::WRITE))
+    }
+
     fn close_transaction(&mut self) -> Option<Box<Queue>> {
         let client = self.client_mut();
         client.mode -= Mode::MULTI;

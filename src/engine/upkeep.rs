@@ -23,7 +23,7 @@ impl Engine {
     /// When `upkeep` next has something to do.
     #[inline]
     pub fn upkeep_due(&self) -> Millis {
-        let tick = self.pause_end().min(self.upkeep.last_tick + TICK);
+        let tick = self.pause_end().min(self.upkeep.last_tick + TICK).min(self.services.due);
         self.next_timeout().map_or(tick, |timeout| timeout.min(tick))
     }
 
@@ -33,6 +33,9 @@ impl Engine {
         let now = self.db.now();
         self.time_out_blocked();
         self.release_held();
+        if self.is_shutting_down {
+            return false;
+        }
         if !(0..TICK).contains(&(now - self.upkeep.last_tick)) {
             self.upkeep.last_tick = now;
             self.upkeep.is_sweeping = !self.upkeep.leaves_unread_keys;
@@ -45,7 +48,7 @@ impl Engine {
             self.check_clients();
             self.outbound.iter_mut().for_each(|links| links.close_idle(now));
         }
-        let is_evicting = self.evict_slice();
+        let has_more = self.run_services() | self.evict_slice();
         // The longer the turns, the longer the slices, so that load cannot starve them.
         let start = self.started_nanos();
         let slice = ((start - self.upkeep.last_slice_end) / 3)
@@ -57,7 +60,7 @@ impl Engine {
                 return true;
             }
         }
-        is_evicting
+        has_more
     }
 
     /// Turns the sweep on or off. Without it, an expired key stays until a command meets it.

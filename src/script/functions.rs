@@ -238,8 +238,7 @@ fn flush(cx: &mut Engine, args: &mut Args) -> Result<()> {
     if !is_flush_mode(args.rest()) {
         return Err(Error::new("FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }
-    let state = Scripting::of(cx);
-    (state.catalog, state.functions) = Default::default();
+    super::delete_libraries(cx);
     cx.log_as(args.words());
     cx.reply.ok();
     Ok(())

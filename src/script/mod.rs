@@ -67,6 +67,11 @@ pub fn library_sources(cx: &Engine) -> Vec<Box<[u8]>> {
         .collect()
 }
 
+pub fn delete_libraries(cx: &mut Engine) {
+    let state = Scripting::of(cx);
+    (state.catalog, state.functions) = Default::default();
+}
+
 /// Whether a request runs a script or function that has the `no-writes` flag.
 pub fn declares_no_writes(cx: &mut Engine, id: CommandId, words: &[&[u8]]) -> bool {
     let (name, state) = (cx.table[id].command.name, Scripting::of(cx));

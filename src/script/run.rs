@@ -149,6 +149,10 @@ impl Rules {
         if !flags.intersects(Flags::ALLOW_OOM | Flags::NO_WRITES) && cx.is_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
+        if let Some(error) = cx.write_refusal.as_ref().filter(|_| !flags.contains(Flags::NO_WRITES))
+        {
+            return Err(error.clone());
+        }
         if read_only && !flags.contains(Flags::NO_WRITES) {
             return Err(Error::new("Can not execute a script with write flag using *_ro command."));
         }
@@ -192,7 +196,12 @@ impl Run<'_> {
         {
             return Err(Error::OutOfMemory);
         }
-        self.watch.has_written |= flags.contains(engine::Flags::WRITE);
+        if flags.contains(engine::Flags::WRITE) && !self.watch.has_written {
+            if let Some(error) = &self.cx.write_refusal {
+                return Err(error.clone());
+            }
+            self.watch.has_written = true;
+        }
         Ok(())
     }
 }

@@ -99,7 +99,7 @@ impl Connection {
         if mode.contains(Mode::KILLED) {
             return Next::Close;
         }
-        let output = &client.unsent()[..client.unsent().len().min(LARGEST_WRITE)];
+        let output = &client.sendable()[..client.sendable().len().min(LARGEST_WRITE)];
         if (!output.is_empty() || self.transport.has_backlog()) && !self.is_congested {
             match self.transport.write(output) {
                 Ok(0) => {}
@@ -113,12 +113,13 @@ impl Connection {
             }
         }
         engine.account_for(self.key, self.input.size());
-        let is_flushed =
-            engine.clients[self.key].unsent().is_empty() && !self.transport.has_backlog();
+        let client = &engine.clients[self.key];
+        let has_output = !client.sendable().is_empty() || self.transport.has_backlog();
+        let is_flushed = !has_output && client.unsent().is_empty();
         if self.has_ended && mode.contains(Mode::BLOCKED) {
             // Nobody would receive what it popped.
             Next::Close
-        } else if self.can_run(engine) || !is_flushed && !self.is_congested {
+        } else if self.can_run(engine) || has_output && !self.is_congested {
             Next::Again
         } else if is_flushed && (self.has_ended || mode.contains(Mode::CLOSING)) {
             Next::Close

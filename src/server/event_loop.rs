@@ -12,9 +12,7 @@ use super::network::Network;
 use crate::engine::Engine;
 
 /// Serves until the engine is told to shut down.
-pub async fn run(mut engine: Engine, network: Network) {
-    let network = Rc::new(network);
-    engine.host = Some(network.clone());
+pub async fn run(mut engine: Engine, network: Rc<Network>) {
     let mut timer = pin!(sleep(Duration::ZERO));
     let (mut timer_due, mut has_upkeep, mut keys) = (0, true, Vec::new());
     let mut trimmed_second = 0;

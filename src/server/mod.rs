@@ -17,16 +17,20 @@ mod tls;
 mod transport;
 mod tuning;
 
+use std::future::poll_fn;
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::task::Poll;
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use crate::base::clock::Clock;
 use crate::config::Config;
 use crate::engine::{Engine, Family};
+use crate::persist::disk::SystemDisk;
+use crate::persist::{self, requests};
 use daemon::Daemon;
 
 /// Every command that the server knows.
@@ -85,32 +89,48 @@ pub fn serve(config: Config) -> io::Result<()> {
 }
 
 fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
-    let stop = Arc::new(AtomicBool::new(false));
+    let stop = Arc::default();
     for signal in [SIGTERM, SIGINT] {
         // A flag, unlike a tokio signal, can be seen from inside a long script.
-        signal_hook::flag::register(signal, stop.clone())?;
+        signal_hook::flag::register_usize(signal, Arc::clone(&stop), signal as usize)?;
     }
     descriptors::fit_maxclients(&mut config)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build_local(Default::default())?;
-    let serving = runtime.spawn_local(async move {
-        let network = network::Network::listen(&config, stop)?;
+    // The task shares the thread with nothing, so tokio need not ration its operations.
+    let serving = runtime.spawn_local(tokio::task::unconstrained(async move {
+        let network = Rc::new(network::Network::listen(&config, stop)?);
         daemon.loading(&config);
         let mut engine = engine(config, Clock::system(), rand::random());
         for rename in &engine.config.renames {
             engine.table.rename(rename).map_err(io::Error::other)?;
         }
         crate::commands::load_configured_users(&mut engine).map_err(io::Error::other)?;
-        tracing::info!("Ochre {} keeps its data in memory only", env!("CARGO_PKG_VERSION"));
-        daemon.ready()?;
-        // The loop shares the thread with nothing, so tokio need not ration its operations.
-        tokio::task::unconstrained(event_loop::run(engine, network)).await;
+        engine.host = Some(network.clone());
+        let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+        persist::start(&mut engine, Arc::new(SystemDisk), waker)?;
+        if !engine.is_shutting_down {
+            daemon.ready()?;
+        }
+        event_loop::run(engine, network).await;
         daemon.stopping();
         tracing::info!("Ochre has stopped");
         Ok(())
-    });
+    }));
     runtime.block_on(serving)?
+}
+
+/// Stops as the settings say for the signal in `stop`. If that fails, the server goes on.
+#[cold]
+fn heed_signal(engine: &mut Engine, stop: &AtomicUsize) {
+    let (config, is_interrupt) = (&engine.config, stop.load(Ordering::Relaxed) == SIGINT as usize);
+    let options = if is_interrupt { config.shutdown_on_sigint } else { config.shutdown_on_sigterm };
+    if !requests::must_outwait_script(engine, options) {
+        stop.store(0, Ordering::Relaxed);
+        tracing::info!("Received a signal to stop");
+        _ = requests::stop(engine, options);
+    }
 }
 
 fn enter_directory(config: &Config) -> io::Result<()> {

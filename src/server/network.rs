@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::Context;
 
 use super::connection::{Connection, Next};
@@ -20,7 +20,8 @@ use crate::resp::Reply;
 pub struct Network {
     entrance: RefCell<Entrance>,
     ready: Ready<ClientKey>,
-    stop: Arc<AtomicBool>,
+    /// The signal that has asked the server to stop, or zero.
+    stop: Arc<AtomicUsize>,
     state: RefCell<State>,
 }
 
@@ -51,7 +52,7 @@ impl State {
 }
 
 impl Network {
-    pub fn listen(config: &Config, stop: Arc<AtomicBool>) -> io::Result<Self> {
+    pub fn listen(config: &Config, stop: Arc<AtomicUsize>) -> io::Result<Self> {
         let entrance = RefCell::new(Entrance::open(config)?);
         Ok(Self { entrance, ready: Ready::default(), stop, state: RefCell::default() })
     }
@@ -86,9 +87,9 @@ impl Network {
         }
         keys.clear();
         self.end_turn(engine);
-        if self.stop.load(Ordering::Relaxed) && !engine.is_shutting_down {
-            tracing::info!("Received a signal to stop");
-            engine.is_shutting_down = true;
+        if self.stop.load(Ordering::Relaxed) != 0 && !engine.is_shutting_down {
+            super::heed_signal(engine, &self.stop);
+            self.attend(engine);
         }
     }
 
@@ -128,14 +129,14 @@ impl Network {
     }
 
     pub fn end_turn(&self, engine: &mut Engine) {
-        engine.clients.end_turn();
+        engine.end_turn();
         self.attend(engine);
     }
 
     /// Sends the output of the clients that the engine has woken, and closes those that are done.
     fn attend(&self, engine: &mut Engine) {
         let mut state = self.state.borrow_mut();
-        while let Some(key) = engine.clients.next_woken() {
+        while let Some(key) = engine.next_to_attend() {
             let Some(connection) = &mut state.connections[key.0] else { continue };
             match connection.send(engine) {
                 Next::Wait => {}
@@ -185,10 +186,13 @@ impl Host for Network {
         self.let_in(engine, None);
         // A script that a pause held back runs outside its connection's turn.
         let runner = engine.client_key();
-        let connection = self.state.borrow_mut().connections[runner.0].take();
+        let connection =
+            self.state.borrow_mut().connections.get_mut(runner.0).and_then(Option::take);
         let mut keys = engine.clients.iter().map(|(key, _)| key).collect();
         self.serve_all(engine, &mut keys);
-        self.state.borrow_mut().connections[runner.0] = connection;
+        if connection.is_some() {
+            self.state.borrow_mut().connections[runner.0] = connection;
+        }
     }
 
     fn try_config(&self, engine: &mut Engine, named: &[&str]) -> Result<(), Refusal> {

@@ -9,7 +9,7 @@ fn config_get_matches_names_and_aliases_once_each() {
     check(
         "CONFIG GET TIMEOUT timeout timeou* => *2 $7 TIMEOUT $1 0
          CONFIG GET LUA-T* => *2 $14 lua-time-limit $4 5000
-         CONFIG GET save appendonly => *4 $4 save $0  $10 appendonly $2 no
+         CONFIG GET save appendonly => *4 $4 save $23 3600 1 300 100 60 10000 $10 appendonly $3 yes
          CONFIG GET nothing => *0",
     );
     let names: usize = Setting::all()
@@ -101,11 +101,10 @@ fn time_gives_seconds_and_microseconds() {
 }
 
 #[test]
-fn shutdown_stops_without_a_reply_unless_it_would_have_to_save() {
+fn shutdown_stops_without_a_reply() {
     let mut server = Server::new();
     server.check(
-        "SHUTDOWN SAVE => -ERR Errors trying to SHUTDOWN. Check logs.
-         SHUTDOWN SAVE NOSAVE => -ERR syntax error
+        "SHUTDOWN SAVE NOSAVE => -ERR syntax error
          SHUTDOWN ABORT NOW => -ERR syntax error
          SHUTDOWN LATER => -ERR syntax error
          SHUTDOWN ABORT => -ERR No shutdown in progress.",

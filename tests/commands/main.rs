@@ -25,6 +25,7 @@ mod loading;
 mod migrate;
 mod notifications;
 mod oversight;
+mod persistence;
 mod pubsub;
 mod reference;
 mod renaming;

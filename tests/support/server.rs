@@ -100,9 +100,10 @@ impl Server {
     fn becomes_ready(&mut self) -> bool {
         let started = Instant::now();
         while self.exit_status().is_none() {
-            // Any reply will do: a server with a password answers NOAUTH.
-            if Client::connect(self.port).and_then(|mut client| client.try_call(&["PING"])).is_ok()
-            {
+            // Any other reply will do: a server with a password answers NOAUTH.
+            let reply =
+                Client::connect(self.port).and_then(|mut client| client.try_call(&["PING"]));
+            if reply.is_ok_and(|reply| !reply.raw.starts_with(b"-LOADING")) {
                 return true;
             }
             assert!(started.elapsed() < PATIENCE, "the server does not answer");

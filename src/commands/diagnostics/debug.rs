@@ -11,6 +11,7 @@ use crate::command;
 use crate::commands::object::encoding_name;
 use crate::engine::{Args, Categories, Engine, Family, Handler, list_subcommands};
 use crate::keyspace::Key;
+use crate::persist::requests;
 use crate::resp::{Error, Reply, Result};
 
 #[rustfmt::skip]
@@ -28,10 +29,12 @@ const SUBCOMMANDS: &[Subcommand] = &[
     ("DIGEST-VALUE", 0..=usize::MAX, digest_value, "[key [key ...]]", "Returns a fingerprint of each key's value."),
     ("ERROR", 1..=1, |_, args| Err(Error::coded(args.bytes()?)), "text", "Replies with this error."),
     ("HELP", 0..=0, help, "", "Lists these subcommands."),
+    ("LOADAOF", 0..=0, load_log, "", "Replaces the data by what the append-only log gives."),
     ("LOG", 1..=1, log, "message", "Writes a warning to the server's log."),
     ("OBJECT", 1..=1, object, "key", "Describes how a key's value is kept."),
     ("POPULATE", 1..=3, populate, "count [prefix [size]]", "Makes the strings key:0, key:1 and so on, where they are missing."),
     ("PROTOCOL", 1..=1, protocol, "type", "Replies with a sample of one of RESP's types."),
+    ("RELOAD", 0..=2, reload, "[NOSAVE] [NOFLUSH]", "Saves a snapshot, deletes the data, and loads the snapshot."),
     ("SET-ACTIVE-EXPIRE", 1..=1, set_active_expire, "<0 | 1>", "Stops or starts deleting the expired keys that no command meets."),
     ("SLEEP", 1..=1, sleep, "seconds", "Holds the whole server still."),
 ];
@@ -67,6 +70,23 @@ fn digest_value(cx: &mut Engine, args: &mut Args) -> Result<()> {
         let stored = cx.db.database().entries().get(key);
         cx.reply.status(stored.map(Digest::of_value).unwrap_or_default().to_string());
     }
+    Ok(())
+}
+
+fn load_log(cx: &mut Engine, _: &mut Args) -> Result<()> {
+    requests::reload_log(cx)?;
+    cx.reply.ok();
+    Ok(())
+}
+
+fn reload(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    let mut steps = [true; 2];
+    while let Some(index) = args.choice(&[("NOSAVE", 0), ("NOFLUSH", 1)]) {
+        steps[index] = false;
+    }
+    args.end()?;
+    requests::reload_snapshot(cx, steps[0], steps[1])?;
+    cx.reply.ok();
     Ok(())
 }
 
