@@ -31,10 +31,12 @@ pub fn from_command_line(args: impl Iterator<Item = OsString>) -> Result<Config,
 }
 
 fn command() -> Command {
-    let settings: String = SETTINGS
-        .iter()
-        .map(|setting| format!("  --{:<32}{}\n", setting.name(), setting.doc()))
-        .collect();
+    let mut settings = String::new();
+    for section in SETTINGS.chunk_by(|a, b| a.section == b.section) {
+        settings += &format!("{}:\n", section[0].section);
+        settings.extend(section.iter().map(|row| format!("  --{:<35}{}\n", row.name(), row.doc())));
+        settings.push('\n');
+    }
     // Any setting may be an option with any number of words, so clap passes them through unread.
     let arguments = Arg::new("arguments")
         .num_args(0..)
@@ -51,7 +53,7 @@ fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .override_usage("ochre-server [redis.conf] [--name value ...] [-]")
-        .after_help(format!("Settings:\n{settings}\n{EXAMPLES}"))
+        .after_help(settings + EXAMPLES)
         .disable_version_flag(true)
         .args([arguments, version])
 }

@@ -77,6 +77,7 @@ macro_rules! inert {
             change: Change::$change,
             support: Support::$class($reason),
             is_hidden: inert!(@hidden $($hidden)?),
+            section: "",
             doc: $reason,
             layout: if matches!($form, Words | Primary) { Layout::Words } else { Layout::OneWord },
             get: |config| config.inert.get($name).cloned().unwrap_or_else(|| $default.into()),
@@ -111,6 +112,12 @@ inert! {
     Refused("Ochre leaves the marking and routing of its packets to the system") {
         "socket-mark-id" = "0", Number(0, u32::MAX as i128), AtStartup;
         "bind-source-addr" = "", Text, Live;
+    }
+    Refused("Ochre does not watch its TLS files; CONFIG SET of one reads them again") {
+        "tls-auto-reload-interval" = "0", COUNT, Live;
+    }
+    Refused("Ochre does not set its socket's group; put the socket in a setgid folder") {
+        "unixsocketgroup" = "", Text, AtStartup;
     }
     Refused("Ochre's Lua sandbox cannot be loosened") {
         "lua-enable-deprecated-api" | "lua-enable-insecure-api" = "no", Flag, AtStartup, hidden;
@@ -175,8 +182,9 @@ inert! {
         "use-exit-on-panic" = "no", Flag, Live, hidden;
         "watchdog-period" = "0", COUNT, Live, hidden;
     }
-    Meaningless("Every payload and file is always checked in full") {
+    Meaningless("Every payload and file is always checked in full, its version included") {
         "sanitize-dump-payload" = "no", Word("no yes clients"), Live;
+        "rdb-version-check" = "strict", Word("strict relaxed"), Live;
     }
     Meaningless("Text is always compared byte by byte, as in the C locale") {
         "locale-collate" = "", Text, Live;
@@ -215,6 +223,8 @@ inert! {
         "list-max-ziplist-value" = "64", Size(0), Live, hidden;
         "lua-replicate-commands" = "yes", Flag, Live, hidden;
         "key-load-delay" = "0", Number(-INT_MAX - 1, INT_MAX), Live, hidden;
+        "rdb-key-save-delay" = "0", Number(-INT_MAX - 1, INT_MAX), Live, hidden;
+        "aof-disable-auto-gc" = "no", Flag, Live, hidden;
         "debug-context" = "", Text, Live, hidden;
         "enable-debug-assert" = "no", Flag, AtStartup, hidden;
     }

@@ -9,9 +9,7 @@ use crate::base::{float, integer};
 
 /// How a `T` is read from text and shown again.
 pub(super) trait Kind<T> {
-    /// Whether redis.conf may give the value as several words, which are then joined by spaces.
-    const TAKES_MANY_WORDS: bool = false;
-    const LAYOUT: Layout = if Self::TAKES_MANY_WORDS { Layout::Words } else { Layout::OneWord };
+    const LAYOUT: Layout = Layout::OneWord;
 
     fn parse(&self, text: &[u8], current: &T) -> Result<T, String>;
     fn print(&self, value: &T) -> Vec<u8>;
@@ -150,7 +148,7 @@ pub(super) fn words_of(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub(super) struct Words;
 
 impl Kind<Vec<String>> for Words {
-    const TAKES_MANY_WORDS: bool = true;
+    const LAYOUT: Layout = Layout::Words;
 
     fn parse(&self, text: &[u8], _: &Vec<String>) -> Result<Vec<String>, String> {
         Ok(words_of(text).map(|word| String::from_utf8_lossy(word).into()).collect())
@@ -165,7 +163,7 @@ impl Kind<Vec<String>> for Words {
 pub(super) struct Percentiles;
 
 impl Kind<Vec<f64>> for Percentiles {
-    const TAKES_MANY_WORDS: bool = true;
+    const LAYOUT: Layout = Layout::Words;
 
     fn parse(&self, text: &[u8], _: &Vec<f64>) -> Result<Vec<f64>, String> {
         let percentile = |word| match float::parse(word) {

@@ -10,6 +10,8 @@ mod kinds;
 mod output_limits;
 mod persistence;
 mod process;
+#[cfg(test)]
+mod reference;
 mod rewrite;
 mod settings;
 mod spelling;
@@ -92,6 +94,8 @@ pub struct Setting {
     pub support: Support,
     /// CONFIG GET shows it only when asked by name.
     pub is_hidden: bool,
+    /// The heading that it stands under in the reference and in `--help`.
+    section: &'static str,
     doc: &'static str,
     layout: Layout,
     get: fn(&Config) -> Vec<u8>,

@@ -1,4 +1,4 @@
-//! The table of settings. A new setting is one row here and one entry in redis.conf.example.
+//! The table of settings. A new one is a row here, from which docs/configuration.md is made.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -21,12 +21,13 @@ pub(super) const LONG_MAX: i128 = i64::MAX as i128;
 const MB: usize = 1 << 20;
 const GB: usize = 1 << 30;
 
-/// Each row is a one-line doc, then `"name" | "alias" => field: Type = default, kind, change;`.
+/// Under each `["Section"]`, a row is a one-line doc, then
+/// `"name" | "alias" => field: Type = default, kind, change;`.
 macro_rules! settings {
-    ($(
+    ($([$section:literal] $(
         #[doc = $doc:literal]
         $($name:literal)|+ => $field:ident: $type:ty = $default:expr, $kind:expr, $change:ident;
-    )*) => {
+    )*)*) => {
         /// The value of every setting.
         #[derive(Clone, Debug, PartialEq)]
         pub struct Config {
@@ -42,7 +43,7 @@ macro_rules! settings {
             pub users: Vec<UserLine>,
             /// The settings that have no meaning in Ochre, where they are not at their defaults.
             pub inert: BTreeMap<&'static str, Vec<u8>>,
-            $(#[doc = $doc] pub $field: $type,)*
+            $($(#[doc = $doc] pub $field: $type,)*)*
         }
 
         impl Default for Config {
@@ -54,17 +55,18 @@ macro_rules! settings {
                     renames: Vec::new(),
                     users: Vec::new(),
                     inert: BTreeMap::new(),
-                    $($field: $default,)*
+                    $($($field: $default,)*)*
                 }
             }
         }
 
         /// Every setting that works.
-        pub static SETTINGS: &[Setting] = &[$(Setting {
+        pub static SETTINGS: &[Setting] = &[$($(Setting {
             names: &[$($name),+],
             change: Change::$change,
             support: Support::Works,
             is_hidden: false,
+            section: $section,
             doc: $doc,
             layout: layout::<$type, _>(&$kind),
             get: |config| $kind.print(&config.$field),
@@ -72,7 +74,7 @@ macro_rules! settings {
                 config.$field = $kind.parse(text, &config.$field)?;
                 Ok(())
             },
-        },)*];
+        },)*)*];
     };
 }
 
@@ -81,6 +83,7 @@ const fn layout<T, K: Kind<T>>(_: &K) -> Layout {
 }
 
 settings! {
+    ["Connections"]
     /// Addresses to listen on; one that starts with "-" is skipped if unavailable.
     "bind" => bind: Vec<String> = vec!["*".into(), "-::*".into()], Words, Live;
     /// TCP port to listen on; 0 for none.
@@ -89,6 +92,16 @@ settings! {
     "unixsocket" => unixsocket: PathBuf = PathBuf::new(), FilePath, AtStartup;
     /// Permissions of the Unix socket, in octal; 0 leaves them to the umask.
     "unixsocketperm" => unixsocketperm: u32 = 0, FileMode, AtStartup;
+    /// Connections that may wait to be accepted.
+    "tcp-backlog" => tcp_backlog: i32 = 511, Integer(0, INT_MAX), AtStartup;
+    /// Seconds of silence before a new connection's peer is probed; 0 for never.
+    "tcp-keepalive" => tcp_keepalive: u64 = 300, Integer(0, INT_MAX), Live;
+    /// Seconds before an idle client is disconnected; 0 for never.
+    "timeout" => timeout: u64 = 0, Integer(0, INT_MAX), Live;
+    /// Most clients connected at once.
+    "maxclients" => maxclients: usize = 10_000, Integer(1, u32::MAX as i128), Live;
+
+    ["Access"]
     /// Serve only loopback clients while no password is set.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;
     /// Password of the default user; empty for none.
@@ -99,22 +112,19 @@ settings! {
     "acl-pubsub-default" => acl_pubsub_default: NewChannels = NewChannels::None, OneOf, Live;
     /// Entries kept in the log of refused commands.
     "acllog-max-len" => acllog_max_len: usize = 128, Integer(0, LONG_MAX), Live;
-    /// Connections that may wait to be accepted.
-    "tcp-backlog" => tcp_backlog: i32 = 511, Integer(0, INT_MAX), AtStartup;
-    /// Seconds of silence before a new connection's peer is probed; 0 for never.
-    "tcp-keepalive" => tcp_keepalive: u64 = 300, Integer(0, INT_MAX), Live;
-    /// Seconds before an idle client is disconnected; 0 for never.
-    "timeout" => timeout: u64 = 0, Integer(0, INT_MAX), Live;
-    /// Most clients connected at once.
-    "maxclients" => maxclients: usize = 10_000, Integer(1, u32::MAX as i128), Live;
+    /// Who may run DEBUG: no, yes or local.
+    "enable-debug-command" => enable_debug_command: Access = Access::No, OneOf, AtStartup;
+    /// Who may change protected settings such as dir: no, yes or local.
+    "enable-protected-configs" => enable_protected_configs: Access = Access::No, OneOf, AtStartup;
 
+    ["TLS"]
     /// Port to listen on for TLS; 0 for none.
     "tls-port" => tls_port: u16 = 0, Integer(0, 65535), Live;
     /// PEM file with the server's certificate, then any intermediate ones.
     "tls-cert-file" => tls_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
     /// PEM file with the server's private key.
     "tls-key-file" => tls_key_file: PathBuf = PathBuf::new(), FilePath, Live;
-    /// Has no use: a plain key needs no passphrase, and an encrypted key is refused.
+    /// Has no effect: a plain key needs no passphrase, and an encrypted key is refused.
     "tls-key-file-pass" => tls_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
     /// PEM file with the authorities that may sign clients' certificates.
     "tls-ca-cert-file" => tls_ca_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
@@ -142,8 +152,7 @@ settings! {
     /// Seconds for which a TLS session can be resumed.
     "tls-session-cache-timeout" => tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX), Live;
 
-    /// Number of databases.
-    "databases" => databases: usize = 16, Integer(1, 1 << 20), AtStartup;
+    ["The log"]
     /// Least important messages to log: debug, verbose, notice, warning or nothing.
     "loglevel" => loglevel: LogLevel = LogLevel::Notice, OneOf, Live;
     /// File to append the log to; empty for standard output.
@@ -153,12 +162,18 @@ settings! {
     /// Form of the time in a log line: legacy (Redis's), iso8601 or milliseconds.
     "log-timestamp-format"
         => log_timestamp_format: TimestampFormat = TimestampFormat::Legacy, OneOf, Live;
+    /// Whether a failure to load leaves out the key: the only data that Ochre logs unasked.
+    "hide-user-data-from-log" => hide_user_data_from_log: bool = false, YesNo, Live;
     /// Whether to send the log to syslog as well.
     "syslog-enabled" => syslog_enabled: bool = false, YesNo, AtStartup;
     /// Name that syslog shows.
     "syslog-ident" => syslog_ident: Vec<u8> = b"redis".into(), Bytes, AtStartup;
     /// Facility for syslog: user, or local0 to local7.
     "syslog-facility" => syslog_facility: Facility = Facility::Local0, OneOf, AtStartup;
+
+    ["The process"]
+    /// Number of databases.
+    "databases" => databases: usize = 16, Integer(1, 1 << 20), AtStartup;
     /// Whether to go into the background once ready. Ignored under a supervisor.
     "daemonize" => daemonize: bool = false, YesNo, AtStartup;
     /// File that holds the process id while the server runs; empty for none.
@@ -172,9 +187,10 @@ settings! {
     "oom-score-adj" => oom_score_adj: OomAdjustment = OomAdjustment::No, OneOf, Live;
     /// Three scores for oom-score-adj, of which only the first, for a primary, is used.
     "oom-score-adj-values" => oom_score_adj_values: [i32; 3] = [0, 200, 800], OomScores, Live;
-    /// Working directory.
+    /// Folder for the data, and from which relative paths start.
     "dir" => dir: PathBuf = std::env::current_dir().unwrap_or_default(), Directory, Protected;
 
+    ["Memory and limits"]
     /// Largest single argument, and largest string value; more than 4000mb counts as that.
     "proto-max-bulk-len"
         => proto_max_bulk_len: usize = 512 * MB, Memory(MB as i128, LONG_MAX), Live;
@@ -188,7 +204,7 @@ settings! {
     "maxmemory-clients" => maxmemory_clients: Allowance = Allowance::Auto, MemoryOrShare, Live;
     /// Memory in use above which keys are evicted or writes refused; 0 for no limit.
     "maxmemory" => maxmemory: usize = 0, Memory(0, u64::MAX as i128), Live;
-    /// Which keys are evicted at maxmemory, if any.
+    /// Which keys are evicted at maxmemory, if any: see docs/memory.md.
     "maxmemory-policy"
         => maxmemory_policy: EvictionPolicy = EvictionPolicy::NoEviction, OneOf, Live;
     /// Keys compared for each one that is evicted.
@@ -200,6 +216,7 @@ settings! {
     /// Minutes without use for which a key's LFU counter falls by one; 0 for never.
     "lfu-decay-time" => lfu_decay_time: i64 = 1, Integer(0, INT_MAX), Live;
 
+    ["Scripts"]
     /// Milliseconds a script may run before other clients are told BUSY.
     "busy-reply-threshold" | "lua-time-limit"
         => busy_reply_threshold: u64 = 5000, Integer(0, LONG_MAX), Live;
@@ -207,6 +224,7 @@ settings! {
     "script-memory-limit"
         => script_memory_limit: Allowance = Allowance::Auto, MemoryOrShare, Live;
 
+    ["Small collections"]
     /// Most fields in a packed hash.
     "hash-max-listpack-entries" | "hash-max-ziplist-entries"
         => hash_max_listpack_entries: usize = 512, Integer(0, LONG_MAX), Live;
@@ -235,13 +253,15 @@ settings! {
     /// Longest HyperLogLog in the sparse form.
     "hll-sparse-max-bytes" => hll_sparse_max_bytes: usize = 3000, Memory(0, LONG_MAX), Live;
 
-    /// Which keyspace events are published, as a letter for each class; empty for none.
+    ["Notifications and tracking"]
+    /// Which keyspace events are published, as the letters in docs/events.md; empty for none.
     "notify-keyspace-events"
         => notify_keyspace_events: EventClasses = EventClasses::empty(), ClassLetters, Live;
     /// Most keys remembered for client-side caches; 0 for no limit.
     "tracking-table-max-keys"
         => tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG_MAX), Live;
 
+    ["Slow log and latency"]
     /// Microseconds a command must take to enter the slow log; -1 turns the log off.
     "slowlog-log-slower-than" | "commandlog-execution-slower-than"
         => slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG_MAX), Live;
@@ -262,15 +282,11 @@ settings! {
     "latency-tracking-info-percentiles"
         => latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Live;
 
+    ["Persistence"]
     /// Whether snapshots compress strings of 64 bytes to 1 MB.
     "rdbcompression" => rdbcompression: bool = true, YesNo, Live;
     /// Whether snapshots end with a checksum.
     "rdbchecksum" => rdbchecksum: bool = true, YesNo, AtStartup;
-
-    /// Who may run DEBUG: no, yes or local.
-    "enable-debug-command" => enable_debug_command: Access = Access::No, OneOf, AtStartup;
-    /// Who may change protected settings such as dir: no, yes or local.
-    "enable-protected-configs" => enable_protected_configs: Access = Access::No, OneOf, AtStartup;
 
     /// When to write a snapshot, as pairs of seconds and changes; "" for never.
     "save" => save: Vec<SaveRule> = SaveRule::DEFAULTS.into(), SaveRules, Live;

@@ -21,15 +21,10 @@ fn set_then_get(name: &str, value: &str) -> Result<String, String> {
 }
 
 #[test]
-fn the_example_gives_every_setting_its_default() {
-    assert_eq!(read(EXAMPLE), Ok(Config::default()));
-    for name in SETTINGS.iter().map(Setting::name) {
-        // A line for `appendonly` says more than its default does.
-        let comment = if name == "appendonly" { "# " } else { "" };
-        assert!(
-            EXAMPLE.contains(&format!("\n{comment}{name} ")),
-            "redis.conf.example lacks {name}"
-        );
+fn the_example_gives_the_defaults() {
+    let (example, defaults) = (read(EXAMPLE).unwrap(), Config::default());
+    for setting in Setting::all() {
+        assert_eq!(setting.get(&example), setting.get(&defaults), "{}", setting.name());
     }
 }
 

@@ -193,7 +193,10 @@ pub fn load_all(
         let mut report = |engine: &mut Engine, done| meanwhile(engine, before + done);
         let loaded =
             load::load(engine, source.file.reader(0), source.size, source.content, &mut report)
-                .map_err(|error| source.explain(error, is_last))?;
+                .map_err(|mut error| {
+                    error.key.take_if(|_| engine.config.hide_user_data_from_log);
+                    source.explain(error, is_last)
+                })?;
         if loaded.is_torn && !(is_last && engine.config.aof_load_truncated) {
             let what =
                 format!("at offset {}: it ends in half a command or transaction", loaded.len);

@@ -59,6 +59,35 @@ fn a_daemon_that_cannot_start_says_why_in_one_line() {
 }
 
 #[test]
+fn a_daemon_that_cannot_load_or_keep_data_says_why_in_one_line() {
+    let site = Site::new();
+    fs::write(site.path("dump.rdb"), "REDIS0011\0\x06wallet\x05cut").unwrap();
+    assert!(only_line(daemonize(&site, &[])).contains("wallet"));
+    let line = only_line(daemonize(&site, &["--hide-user-data-from-log", "yes"]));
+    assert!(line.contains("dump.rdb") && !line.contains("wallet"), "{line}");
+    // Not even root can write there.
+    #[cfg(target_os = "linux")]
+    for keeping in [["--save", "60 1"], ["--appendonly", "yes"]] {
+        let flags = [&["--dir", "/proc/self", "--appendonly", "no"], &keeping[..]].concat();
+        assert!(only_line(daemonize(&site, &flags)).contains("/proc/"));
+    }
+}
+
+#[test]
+fn writes_under_a_new_name_are_loaded_with_or_without_it() {
+    let site = Site::new();
+    let renamed = ["--appendonly", "yes", "--rename-command", "INCR", "bump"];
+    let runs = [(&renamed[..], "bump n"), (&renamed, "bump n"), (&renamed[..2], "INCR n")];
+    for (count, (flags, command)) in (1..).zip(runs) {
+        assert!(daemonize(&site, flags).status.success());
+        let mut client = Client::connect(site.port).unwrap();
+        assert_eq!(client.run(command), Value::Integer(count));
+        client.send(&["SHUTDOWN"]);
+        eventually("the pid file is gone", || !site.path("pid").exists());
+    }
+}
+
+#[test]
 fn a_pid_file_that_cannot_be_written_is_only_a_warning() {
     assert!(Server::ochre(&["--pidfile", "absent/pid"]).log().contains("# Cannot write pidfile"));
 }
