@@ -55,6 +55,11 @@ pub fn engine_of(families: &[&'static Family], config: Config, clock: Clock, see
 /// Serves until SHUTDOWN, SIGTERM or SIGINT. An error is one plain line about why it cannot.
 pub fn serve(config: Config) -> io::Result<()> {
     enter_directory(&config)?;
+    if config.appendonly || !config.save.is_empty() {
+        // Otherwise the first save would find out, with data at stake.
+        tempfile::tempfile_in(&config.dir)
+            .map_err(|error| about(error, format!("cannot write in dir {:?}", config.dir)))?;
+    }
     for signal in [SIGHUP, SIGXFSZ] {
         // Neither a closed terminal nor a file at its size limit is a reason to lose the data.
         signal_hook::flag::register(signal, Arc::default())?;

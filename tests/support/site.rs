@@ -44,7 +44,8 @@ impl Site {
         let mut command = Command::new(Product::Ochre.program("server"));
         command.args(Some(self.path("redis.conf")).filter(|file| file.exists()));
         command.args(["--bind", "127.0.0.1", "--port", &self.port.to_string()]);
-        command.args(["--save", "", "--pidfile", "pid", "--dir"]).arg(self.directory.path());
+        command.args(["--save", "", "--dir"]).arg(self.directory.path());
+        command.arg("--pidfile").arg(self.path("pid"));
         command.args(flags).env_remove("NOTIFY_SOCKET").env_remove("UPSTART_JOB");
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
@@ -52,9 +53,9 @@ impl Site {
 
     pub fn spawn(&self, command: &mut Command) -> (Child, Client) {
         let mut child = command.spawn().unwrap();
-        eventually("it has a pid file", || {
+        eventually("it listens, and has a pid file", || {
             assert_eq!(child.try_wait().unwrap(), None, "the server has exited");
-            self.path("pid").exists()
+            self.path("pid").exists() && Client::connect(self.port).is_ok()
         });
         (child, Client::connect(self.port).unwrap())
     }
