@@ -21,7 +21,7 @@ const MAY_BE_UNSAFE: &[&str] = &[
     "base/cpu.rs",
     "base/memory.rs",
     "base/process.rs",
-    "base/slab.rs",
+    "base/slab",
     "collections/long_bytes.rs",
     "collections/record.rs",
     "collections/skiplist",

@@ -3,6 +3,7 @@
 //! Every thread of each server shares one core, and the load comes from another.
 //! `cargo bench --bench side_by_side -- --help` lists the options.
 
+mod bounded;
 mod breadth;
 mod chart;
 mod families;
@@ -39,6 +40,7 @@ const GROUPS: &[Group] = &[
     ("headline", headline::rows),
     ("families", families::rows),
     ("breadth", breadth::rows),
+    ("bounded", bounded::rows),
     ("latency", latency::rows),
     ("tenfold", scaling::rows),
     ("idle", idle::rows),

@@ -10,6 +10,8 @@ use mimalloc::MiMalloc as Backing;
 #[cfg(sanitizer)]
 use std::alloc::System as Backing;
 
+use super::headroom::is_address_space_limited;
+
 /// Bytes in use by the process, with the stored data of the calling thread.
 #[inline]
 pub fn used() -> usize {
@@ -45,7 +47,56 @@ pub fn uncounted() -> usize {
 /// Gives the empty pages of both allocators back to the system.
 pub fn purge() {
     while super::slab::release_page() {}
+    if is_address_space_limited() {
+        super::slab::unmap_empty_arenas();
+    }
+    // With no delay, mimalloc would pass over the pages that were already waiting.
+    purge_promptly(false);
     mimalloc::collect(true);
+}
+
+/// Says whether mimalloc gives each page back as it empties. Otherwise pages wait a second to be
+/// used again and then go all at once, which after mass deletes would be a stall.
+pub fn purge_promptly(is_on: bool) {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, if is_on { 0 } else { 1000 });
+}
+
+/// Sets mimalloc up before the first allocation, which is made by the thread that will hold the data.
+fn prepare() {
+    use mimalloc::sys;
+    // An arena takes a gigabyte of addresses at once, and never gives them back.
+    mimalloc::option_set_enabled(sys::mi_option_disallow_arena_alloc, is_address_space_limited());
+    // The C library would take 64 MB of addresses for each thread, and is hardly used.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes no pointer.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+    }
+    // A thread usually gives up a page once it is full, and can then no longer tell that it has
+    // become sparse. The option is read when a heap is made.
+    let usual = mimalloc::option_get(sys::mi_option_page_full_retain);
+    mimalloc::option_set(sys::mi_option_page_full_retain, -1);
+    // SAFETY: the heap is never deleted, and its part for this thread is used only here.
+    unsafe { sys::mi_theap_set_default(sys::mi_heap_get_theap(sys::mi_heap_new())) };
+    mimalloc::option_set(sys::mi_option_page_full_retain, usual);
+}
+
+/// Whether moving the block at `address` helps to empty a page of mimalloc's.
+/// A sanitizer should see moves, so for it the answer is always yes.
+pub fn is_in_sparse_page(address: *const u8) -> bool {
+    use mimalloc::sys;
+    const MOST_PERCENT: usize = 90;
+    // SAFETY: it looks the address up without reading it. The blocks of stored data are in pages of
+    // this thread or of none, which a live block keeps from being freed.
+    cfg!(sanitizer)
+        || unsafe {
+            let any_heap = std::ptr::null_mut();
+            sys::mi_unsafe_heap_page_is_under_utilized(
+                any_heap,
+                address.cast_mut().cast(),
+                MOST_PERCENT,
+            )
+        }
 }
 
 /// What mimalloc says of itself, as JSON.
@@ -73,7 +124,8 @@ pub fn prefetch<T>(address: *const T) {
 struct Tally(AtomicIsize);
 
 /// One for each thread, so that counting needs no locked instruction. Late threads share the last.
-static TALLIES: [Tally; 32] = [const { Tally(AtomicIsize::new(0)) }; 32];
+static TALLIES: [Tally; SHARED_TALLY + 1] = [const { Tally(AtomicIsize::new(0)) }; _];
+const SHARED_TALLY: usize = 31;
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -81,24 +133,35 @@ thread_local! {
 }
 
 #[inline]
-fn count(bytes: isize) {
-    let shared = TALLIES.len() - 1;
-    let index = OWN_TALLY.get().unwrap_or_else(|| {
-        let index = THREADS.fetch_add(1, Relaxed).min(shared);
-        OWN_TALLY.set(Some(index));
-        index
-    });
+fn own_tally() -> usize {
+    OWN_TALLY.get().unwrap_or_else(enrol_thread)
+}
+
+#[cold]
+fn enrol_thread() -> usize {
+    let index = THREADS.fetch_add(1, Relaxed).min(SHARED_TALLY);
+    OWN_TALLY.set(Some(index));
+    if index == 0 {
+        prepare();
+    }
+    index
+}
+
+#[inline]
+fn count(index: usize, bytes: isize) {
     let tally = &TALLIES[index].0;
-    if index == shared {
+    if index == SHARED_TALLY {
         tally.fetch_add(bytes, Relaxed);
     } else {
         tally.store(tally.load(Relaxed) + bytes, Relaxed);
     }
 }
 
-fn counted(block: *mut u8, bytes: isize) -> *mut u8 {
+/// `tally` comes first, so that a thread is enrolled before it allocates.
+#[inline]
+fn counted(tally: usize, block: *mut u8, bytes: isize) -> *mut u8 {
     if !block.is_null() {
-        count(bytes);
+        count(tally, bytes);
     }
     block
 }
@@ -113,25 +176,25 @@ unsafe impl GlobalAlloc for Counting {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the backing allocator's.
-        counted(unsafe { Backing.alloc(layout) }, layout.size().cast_signed())
+        counted(own_tally(), unsafe { Backing.alloc(layout) }, layout.size().cast_signed())
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as for `alloc`.
-        counted(unsafe { Backing.alloc_zeroed(layout) }, layout.size().cast_signed())
+        counted(own_tally(), unsafe { Backing.alloc_zeroed(layout) }, layout.size().cast_signed())
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let growth = size.cast_signed() - layout.size().cast_signed();
         // SAFETY: as for `alloc`.
-        counted(unsafe { Backing.realloc(block, layout, size) }, growth)
+        counted(own_tally(), unsafe { Backing.realloc(block, layout, size) }, growth)
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        count(-layout.size().cast_signed());
+        count(own_tally(), -layout.size().cast_signed());
         // SAFETY: as for `alloc`.
         unsafe { Backing.dealloc(block, layout) }
     }

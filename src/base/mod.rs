@@ -6,6 +6,7 @@ pub mod files;
 pub mod float;
 pub mod glob;
 mod grisu;
+pub mod headroom;
 pub mod histogram;
 pub mod integer;
 pub mod long_double;

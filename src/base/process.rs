@@ -19,12 +19,16 @@ pub fn cpu_time() -> (Duration, Duration) {
 /// Bytes of this process that are in RAM, on systems that have `/proc`.
 pub fn resident_memory() -> Option<usize> {
     let figures = std::fs::read_to_string("/proc/self/statm").ok()?;
-    Some(figures.split(' ').nth(1)?.parse::<usize>().ok()? * system_figure(libc::_SC_PAGESIZE)?)
+    Some(figures.split(' ').nth(1)?.parse::<usize>().ok()? * page_size()?)
 }
 
 /// Bytes of RAM in the machine.
 pub fn system_memory() -> Option<usize> {
-    Some(system_figure(libc::_SC_PHYS_PAGES)? * system_figure(libc::_SC_PAGESIZE)?)
+    Some(system_figure(libc::_SC_PHYS_PAGES)? * page_size()?)
+}
+
+pub fn page_size() -> Option<usize> {
+    system_figure(libc::_SC_PAGESIZE)
 }
 
 fn system_figure(name: libc::c_int) -> Option<usize> {

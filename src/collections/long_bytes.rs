@@ -11,6 +11,8 @@ use std::ops::{Deref, Range};
 use std::rc::{Rc, Weak};
 use std::{mem, slice};
 
+use crate::base::slab::Mover;
+
 const PAGE: usize = 4096;
 
 pub struct LongBytes {
@@ -57,6 +59,13 @@ impl Deref for LongBytes {
 impl LongBytes {
     pub fn capacity(&self) -> usize {
         self.bytes.capacity()
+    }
+
+    /// Moves the bytes if that helps to empty a page, unless they are being read.
+    pub fn compact(&mut self, mover: &mut Mover) {
+        if self.reader.strong_count() == 0 {
+            mover.vector(&mut self.bytes);
+        }
     }
 
     /// Pads it with zeros to at least `len` bytes.

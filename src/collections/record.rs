@@ -14,7 +14,7 @@ use std::slice;
 
 use super::table::Element;
 use crate::base::memory::prefetch;
-use crate::base::slab;
+use crate::base::slab::{self, Mover};
 
 const WIDE: u8 = u8::MAX;
 
@@ -202,6 +202,15 @@ impl SharedBytes {
         self.0.value_mut()
     }
 
+    /// As [`Record::compact`], unless the bytes are shared.
+    pub fn compact(&mut self, mover: &mut Mover) {
+        if self.0.head() == 1 {
+            self.0.compact(mover);
+        } else {
+            mover.spend(1);
+        }
+    }
+
     #[cold]
     fn unshare(&mut self) {
         *self = Self::joining(&[self.bytes()]);
@@ -243,6 +252,19 @@ impl<H: Copy, const PAIR: bool> Record<H, PAIR> {
     #[inline]
     pub fn new(head: H, key: &[u8], value: &[&[u8]]) -> Self {
         Self::assemble(head, key, [value])
+    }
+
+    /// Moves the record if that helps to empty a page.
+    #[inline]
+    pub fn compact(&mut self, mover: &mut Mover) {
+        // SAFETY: the shape gives the allocated footprint, and the record is borrowed exclusively.
+        self.0 = unsafe { mover.block(self.0.cast(), self.shape().size()) }.cast();
+    }
+
+    #[inline]
+    pub fn should_move(&self, mover: &mut Mover) -> bool {
+        // SAFETY: the shape gives the allocated footprint.
+        unsafe { mover.wants_block(self.0.cast(), self.shape().size()) }
     }
 
     #[inline(always)]

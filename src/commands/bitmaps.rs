@@ -50,6 +50,7 @@ fn setbit(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (key, bit) = (args.key()?, Field::bit(offset(cx, args.bytes()?, 1)?));
     let new = args.choice(&[("0", 0), ("1", 1)]);
     let new = new.ok_or_else(|| Error::new("bit is not an integer or out of range"))?;
+    cx.afford_string(key, bit.bytes().end)?;
     let old = cx.db.update::<Text, _>(key, WRITTEN, |text| {
         let old = bit.read(text.view());
         overwrite(text, bit, old, new);
@@ -139,6 +140,8 @@ fn bitop(cx: &mut Engine, args: &mut Args) -> Result<()> {
         (Diff | Diff1 | AndOr, 1) => return misuse("at least two source keys"),
         _ => {}
     }
+    let len = |key: &&[u8]| Some(cx.db.peek::<Text>(Key::new(key)).ok()??.len());
+    cx.afford(args.rest().iter().filter_map(len).max().unwrap_or(0))?;
     let read = |key: &&[u8]| Ok(cx.db.read::<Text>(Key::new(key))?.unwrap_or_default());
     let result = operator.combine(&args.rest().iter().map(read).collect::<Result<Vec<_>>>()?);
     cx.reply.count(result.len());
@@ -232,6 +235,8 @@ fn bitfield(cx: &mut Engine, args: &mut Args, may_write: bool) -> Result<()> {
     if !may_write {
         return Err(Error::new("BITFIELD_RO only supports the GET subcommand"));
     }
+    let writes = steps.iter().filter(|step| step.action != Action::Get);
+    cx.afford_string(key, writes.map(|step| step.field.bytes().end).max().unwrap_or(0))?;
     cx.db.update::<Text, _>(key, WRITTEN, |text| {
         for step in &steps {
             match step.apply(text) {

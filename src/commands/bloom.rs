@@ -33,10 +33,11 @@ const DEFAULT_PLAN: Plan = Plan { error_rate: 0.01, capacity: 100, expansion: So
 const ADDED: Event = Event::module("bf.add");
 
 fn refused(refusal: Refusal) -> Error {
-    Error::new(match refusal {
-        Refusal::Full => "non scaling filter is full",
-        Refusal::TooBig => "problem inserting into filter",
-    })
+    match refusal {
+        Refusal::Full => Error::new("non scaling filter is full"),
+        Refusal::TooBig => Error::new("problem inserting into filter"),
+        Refusal::NoRoom => Error::OutOfMemory,
+    }
 }
 
 fn not_found() -> Error {
@@ -89,11 +90,12 @@ impl Growth {
 }
 
 /// Makes the filter if there is none, and says whether it did.
-fn ensure(filter: &mut Edit<Bloom>, plan: Option<Plan>) -> Result<bool> {
+fn ensure(filter: &mut Edit<Bloom>, plan: Option<Plan>, room: usize) -> Result<bool> {
     if filter.is_new() {
-        filter
-            .reserve(plan.ok_or_else(not_found)?)
-            .map_err(|_| Error::new("could not create filter"))?;
+        filter.reserve(plan.ok_or_else(not_found)?, room).map_err(|refusal| match refusal {
+            Refusal::NoRoom => refused(refusal),
+            _ => Error::new("could not create filter"),
+        })?;
     }
     Ok(filter.is_new())
 }
@@ -105,7 +107,8 @@ fn reserve(cx: &mut Engine, args: &mut Args) -> Result<()> {
         growth.take(args)?;
     }
     let plan = Plan { error_rate, capacity, expansion: growth.expansion()? };
-    if !cx.db.update(key, Event::module("bf.reserve"), |filter| ensure(filter, Some(plan)))? {
+    let room = cx.affordable_memory();
+    if !cx.db.update(key, Event::module("bf.reserve"), |filter| ensure(filter, Some(plan), room))? {
         return Err(Error::new("item exists"));
     }
     cx.reply.ok();
@@ -114,9 +117,10 @@ fn reserve(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 fn add(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (key, item) = (args.key()?, args.bytes()?);
+    let room = cx.affordable_memory();
     let is_new = cx.db.update(key, ADDED, |filter| {
-        ensure(filter, Some(DEFAULT_PLAN))?;
-        filter.add(item).map_err(refused)
+        ensure(filter, Some(DEFAULT_PLAN), room)?;
+        filter.add(item, room).map_err(refused)
     })?;
     cx.reply.boolean(is_new);
     Ok(())
@@ -124,11 +128,11 @@ fn add(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 /// The reply ends early, with an error in place of an item, if the filter can take no more.
 fn add_all(cx: &mut Engine, key: Key, plan: Option<Plan>, items: &[&[u8]]) -> Result<()> {
-    let start = cx.reply.mark();
+    let (start, room) = (cx.reply.mark(), cx.affordable_memory());
     let (len, refusal) = cx.db.update(key, ADDED, |filter| {
-        ensure(filter, plan)?;
+        ensure(filter, plan, room)?;
         for (index, item) in items.iter().enumerate() {
-            match filter.add(item) {
+            match filter.add(item, room) {
                 Ok(is_new) => cx.reply.boolean(is_new),
                 Err(refusal) => return Ok((index + 1, Some(refusal))),
             }

@@ -169,9 +169,14 @@ fn memory(cx: &Engine, report: &mut Report) {
     report.field("number_of_libraries", scripts.libraries);
     report.size("maxmemory", cx.config.maxmemory);
     report.field("maxmemory_policy", cx.config.maxmemory_policy.word());
+    if let Some(ceiling) = cx.memory_ceiling() {
+        report.size("used_memory_ceiling", ceiling);
+    }
+    report.field("mem_waste_counted_for_evict", cx.counted_waste());
     report.field("mem_not_counted_for_evict", cx.uncounted_memory());
     report.field("mem_clients_normal", clients);
     report.field("mem_allocator", "mimalloc");
+    report.field("active_defrag_running", u8::from(cx.is_compacting()));
     report.field("lazyfree_pending_objects", cx.db.garbage_len());
     report.field("lazyfreed_objects", cx.db.stats.lazily_freed);
 }
@@ -195,6 +200,7 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("evicted_keys", cx.db.stats.evicted_keys);
     report.field("evicted_clients", stats.evicted_clients);
     report.field("evicted_scripts", cx.stats.evicted_scripts);
+    report.field("active_defrag_hits", stats.moved_blocks);
     report.field("keyspace_hits", cx.db.stats.hits.get());
     report.field("keyspace_misses", cx.db.stats.misses.get());
     report.field("pubsub_channels", cx.subscriptions[Topic::Channel].names().len());

@@ -143,6 +143,8 @@ fn copy(cx: &mut Engine, args: &mut Args) -> Result<()> {
         return Err(same_object());
     }
     let is_free = replaces || cx.db.within(index, |db| db.peek_any(target).is_none());
+    let original = cx.db.peek_any(source).filter(|_| is_free);
+    cx.afford(original.map_or(0, |stored| stored.footprint(64)))?;
     let copy =
         cx.db.read_any(source).filter(|_| is_free).map(|stored| stored.copy_as(target.bytes));
     cx.reply.flag(copy.is_some());

@@ -215,6 +215,7 @@ fn combine(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()>
 fn store(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
     let destination = args.key()?;
     let result = operation(read_all(&cx.db, args.rest())?);
+    cx.afford_members(result.iter().copied())?;
     cx.reply.count(result.len());
     let entry = cx.db.build::<Set>(destination, |set| set.assign(&result));
     cx.db.store(destination, entry, Event::set(args.command.name));

@@ -1,6 +1,6 @@
 //! What each `maxmemory-policy` means.
 
-use super::EvictionPolicy;
+use super::{Config, EvictionPolicy};
 
 /// What decides which key is evicted first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,5 +29,11 @@ impl EvictionPolicy {
     pub fn is_volatile(self) -> bool {
         use EvictionPolicy::*;
         matches!(self, VolatileLru | VolatileLrm | VolatileLfu | VolatileTtl | VolatileRandom)
+    }
+}
+
+impl Config {
+    pub fn evicts(&self) -> bool {
+        self.maxmemory > 0 && self.maxmemory_policy != EvictionPolicy::NoEviction
     }
 }

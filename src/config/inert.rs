@@ -141,6 +141,16 @@ inert! {
         "lazyfree-lazy-user-flush" = "no", Flag, Live;
         "replica-lazy-flush" | "slave-lazy-flush" = "no", Flag, Live;
     }
+    Meaningless("Sparse pages are always compacted, at a pace that follows the waste") {
+        "activedefrag" = "no", Flag, Live;
+        "active-defrag-ignore-bytes" = "104857600", Size(1), Live;
+        "active-defrag-threshold-lower" = "10", Number(0, 1000), Live;
+        "active-defrag-threshold-upper" = "100", Number(0, 1000), Live;
+        "active-defrag-cycle-min" = "1", Number(1, 99), Live;
+        "active-defrag-cycle-max" = "25", Number(1, 99), Live;
+        "active-defrag-cycle-us" = "500", Number(0, 100_000), Live, hidden;
+        "active-defrag-max-scan-fields" = "1000", Number(1, LONG_MAX), Live;
+    }
     Meaningless("Ochre uses no jemalloc, and does not fork to save") {
         "jemalloc-bg-thread" = "yes", Flag, Live;
         "disable-thp" = "yes", Flag, AtStartup;

@@ -36,11 +36,15 @@ impl Engine {
             return Err(Error::new("Command not allowed inside a transaction"));
         }
         self.authorize(id, words, Context::Request)?;
-        if self.budget.is_near_limit {
-            self.make_room();
-        }
         let needs_memory = flags.contains(Flags::DENYOOM)
             || flags.contains(Flags::RUNS_QUEUE) && self.client().queue_needs_memory();
+        if self.budget.is_near_limit {
+            self.make_room(if needs_memory {
+                words.iter().map(|word| word.len()).sum()
+            } else {
+                0
+            });
+        }
         if needs_memory && self.is_out_of_memory() {
             return Err(Error::OutOfMemory);
         }

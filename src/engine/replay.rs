@@ -59,16 +59,15 @@ impl Engine {
         );
         let (was_suspended, stats) = (self.db.suspend_expiry(true), mem::take(&mut self.db.stats));
         let errors = (self.stats.errors, mem::take(&mut self.stats.errors_by_code));
-        let was_out_of_memory = self.set_out_of_memory(false);
+        let budget = mem::take(&mut self.budget);
         self.stopwatch.time_nothing_alone();
         self.nesting += 1;
         let result = action(self);
         self.nesting -= 1;
         self.stopwatch.configure(&self.config);
-        self.set_out_of_memory(was_out_of_memory);
         self.db.suspend_expiry(was_suspended);
         (self.stats.errors, self.stats.errors_by_code) = errors;
-        (self.effects, self.db.stats) = (effects, stats);
+        (self.effects, self.db.stats, self.budget) = (effects, stats, budget);
         let config = &mut self.config;
         (config.maxmemory, config.busy_reply_threshold, config.proto_max_bulk_len) = limits;
         self.update_observers();

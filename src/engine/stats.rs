@@ -39,6 +39,8 @@ pub struct Stats {
     pub output_limit_disconnections: u64,
     pub evicted_clients: u64,
     pub evicted_scripts: u64,
+    /// By compaction.
+    pub moved_blocks: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,
     /// Newest first.

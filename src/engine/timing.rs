@@ -134,9 +134,9 @@ impl Engine {
         self.watch_memory(0);
     }
 
-    /// Charges no command for the time from `started` until now.
-    pub(super) fn leave_untimed(&mut self, started: u64) {
-        self.stopwatch.run.started += self.steady_nanos() - started;
+    /// Charges no command for that much of the time since the clock was read.
+    pub(super) fn leave_untimed(&mut self, nanos: u64) {
+        self.stopwatch.run.started += nanos;
     }
 
     pub(super) fn time_nested(&mut self, id: CommandId, words: &[&[u8]], started: u64) {

@@ -2,7 +2,6 @@
 
 use super::Engine;
 use crate::base::clock::Millis;
-use crate::base::slab;
 
 /// How often deadlines are swept, and so about how late an unread key is deleted.
 const TICK: Millis = 50;
@@ -42,12 +41,14 @@ impl Engine {
             self.stopwatch.clock.follow_system_time();
             self.stats.sample(now);
             self.client_budget.measure();
+            self.review_memory_at_tick();
         }
         if !(0..CLIENT_CHECK_INTERVAL).contains(&(now - self.upkeep.last_client_check)) {
             self.upkeep.last_client_check = now;
             self.check_clients();
             self.outbound.iter_mut().for_each(|links| links.close_idle(now));
         }
+        self.watch_memory(0);
         let has_more = self.run_services() | self.evict_slice();
         // The longer the turns, the longer the slices, so that load cannot starve them.
         let start = self.started_nanos();
@@ -79,6 +80,6 @@ impl Engine {
             || self.db.tidy_snapshot()
             || self.db.age_some()
             || self.upkeep.is_sweeping
-            || slab::release_page()
+            || self.reduce_waste()
     }
 }

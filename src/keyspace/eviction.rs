@@ -108,7 +108,9 @@ impl Database {
 impl Keyspace {
     /// Takes in the settings for eviction.
     pub fn configure_eviction(&mut self, config: &Config) {
-        self.pool = Pool::new(config.maxmemory_policy, config.maxmemory_samples);
+        let policy =
+            if config.evicts() { config.maxmemory_policy } else { EvictionPolicy::NoEviction };
+        self.pool = Pool::new(policy, config.maxmemory_samples);
         self.configure_usage(config);
     }
 

@@ -11,7 +11,7 @@ use crate::types::Limits;
 const START: Millis = 1_800_000_000_000;
 
 fn keyspace(policy: EvictionPolicy) -> (Keyspace, SmallRng) {
-    let config = Config { maxmemory_policy: policy, ..Config::default() };
+    let config = Config { maxmemory: 1, maxmemory_policy: policy, ..Config::default() };
     let mut keyspace = Keyspace::new(4, Limits::from(&config));
     keyspace.set_now(START);
     keyspace.configure_eviction(&config);

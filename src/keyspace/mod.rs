@@ -4,6 +4,7 @@
 //! meets an expired key treats it as missing and leaves the deletion for the next write or
 //! [`Keyspace::settle`].
 
+mod compaction;
 mod database;
 mod deadlines;
 mod eviction;
@@ -18,6 +19,7 @@ mod write;
 
 use std::cell::{Cell, RefCell};
 
+pub use compaction::Compaction;
 pub use database::Database;
 pub use journal::{Change, Event, Journal};
 pub use snapshot::{BigEntry, Collected, Copies};

@@ -185,6 +185,10 @@ impl Keyspace {
         self.snapshot.collected.as_mut().expect("a snapshot is running")
     }
 
+    pub fn has_snapshot(&self) -> bool {
+        self.snapshot.collected.is_some()
+    }
+
     /// About how many bytes are held only until the running snapshot has read them.
     #[inline]
     pub fn kept_for_snapshot(&self) -> usize {

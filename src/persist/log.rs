@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::disk::{File, is_full};
 use super::worker::{Task, Worker};
 use crate::base::clock::Millis;
+use crate::base::memory::Uncounted;
 
 /// The least room that must be left after a write, and how many more such writes it must hold.
 const LEAST_ROOM: u64 = 16 << 10;
@@ -67,6 +68,7 @@ pub struct Log {
     /// Effects that are yet to be written, and the offset after them.
     backlog: Vec<u8>,
     taken: u64,
+    uncounted: Uncounted,
     /// The offsets of effects up to which the file, and the disk, have all.
     pub written: u64,
     pub synced: u64,
@@ -92,6 +94,7 @@ impl Log {
             earlier_len: 0,
             backlog: Vec::new(),
             taken: offset,
+            uncounted: Uncounted::default(),
             written: offset,
             synced: offset,
             sync: None,
@@ -129,8 +132,13 @@ impl Log {
         if self.backlog.is_empty() && !self.awaits_previous() {
             return self.write(effects);
         }
-        self.backlog.extend_from_slice(effects);
+        self.defer(effects);
         if self.is_stuck { Ok(()) } else { self.catch_up() }
+    }
+
+    fn defer(&mut self, bytes: &[u8]) {
+        self.backlog.extend_from_slice(bytes);
+        self.uncounted.set(self.backlog.capacity());
     }
 
     /// Writes the backlog, and looks again for room if there was none.
@@ -139,6 +147,7 @@ impl Log {
             return Ok(());
         }
         let backlog = mem::take(&mut self.backlog);
+        self.uncounted.set(0);
         self.write(&backlog)
     }
 
@@ -157,7 +166,7 @@ impl Log {
         let start = self.len;
         match self.file.file.write_all(bytes, &mut self.len) {
             Err(error) if is_full(&error) => {
-                self.backlog.extend_from_slice(&bytes[(self.len - start) as usize..]);
+                self.defer(&bytes[(self.len - start) as usize..]);
                 (self.lack_of_room, self.is_stuck) = (Some(error), true);
                 return Ok(());
             }

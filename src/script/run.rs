@@ -190,9 +190,8 @@ impl Run<'_> {
             return Err(Error::new("Write commands are not allowed from read-only scripts."));
         }
         // Once it has written, a script must be able to finish what it began.
-        if self.rules.lacks_memory
-            && flags.contains(engine::Flags::DENYOOM)
-            && !self.watch.has_written
+        if flags.contains(engine::Flags::DENYOOM)
+            && (self.rules.lacks_memory && !self.watch.has_written || self.cx.is_far_past_ceiling())
         {
             return Err(Error::OutOfMemory);
         }

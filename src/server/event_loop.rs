@@ -9,10 +9,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::network::Network;
+use crate::base::headroom::Gauge;
 use crate::engine::Engine;
 
 /// Serves until the engine is told to shut down.
 pub async fn run(mut engine: Engine, network: Rc<Network>) {
+    engine.heed_system(Gauge::open("/".as_ref()));
     let mut timer = pin!(sleep(Duration::ZERO));
     let (mut timer_due, mut has_upkeep, mut keys) = (0, true, Vec::new());
     let mut trimmed_second = 0;

@@ -4,6 +4,7 @@
 //! inside the rate asked for. The hash has no secret key: a filter means the same on every server.
 
 use super::{Edit, Kind, Object, Stored, Type};
+use crate::base::slab::Mover;
 use crate::collections::long_bytes::{FrozenBytes, LongBytes};
 
 /// A layer is no bigger than the longest string.
@@ -46,6 +47,8 @@ pub enum Refusal {
     Full,
     /// A layer would be too big, or its error rate too small to express.
     TooBig,
+    /// A layer would take more bytes than the `room` that was given.
+    NoRoom,
 }
 
 #[derive(Clone)]
@@ -59,13 +62,16 @@ pub struct Layer<Bits = LongBytes> {
 }
 
 impl Layer {
-    fn new(capacity: u64, error_rate: f64) -> Result<Self, Refusal> {
+    fn new(capacity: u64, error_rate: f64, room: usize) -> Result<Self, Refusal> {
         // With k probes, n items in m bits give false positives at (1 - e^(-kn/m))^k.
         let aim = error_rate * MARGIN;
         let probes = (-aim.log2()).round();
         let bits = -probes * capacity as f64 / (1.0 - aim.powf(probes.recip())).ln();
         if !aim.is_normal() || bits > MOST_BITS {
             return Err(Refusal::TooBig);
+        }
+        if bits / 8.0 > room as f64 {
+            return Err(Refusal::NoRoom);
         }
         // That formula flatters tiny filters, which the extra word makes up for.
         let bits = vec![0; 8 * ((bits / 64.0).ceil() as usize + 1)].into();
@@ -146,7 +152,7 @@ impl Filter {
         self.expansion
     }
 
-    fn add(&mut self, item: &[u8]) -> Result<bool, Refusal> {
+    fn add(&mut self, item: &[u8], room: usize) -> Result<bool, Refusal> {
         let hash = murmur2::murmur64a(item, SEED);
         if self.contains_hash(hash) {
             return Ok(false);
@@ -155,7 +161,7 @@ impl Filter {
             last if last.items < last.capacity => last,
             last => {
                 let capacity = last.capacity * u64::from(self.expansion.ok_or(Refusal::Full)?);
-                let next = Layer::new(capacity, last.error_rate / 2.0)?;
+                let next = Layer::new(capacity, last.error_rate / 2.0, room)?;
                 self.layers.push_mut(next)
             }
         };
@@ -181,6 +187,11 @@ impl Object for Filter {
         size_of::<Self>() + layers.sum::<usize>()
     }
 
+    fn compact(&mut self, _: u128, mover: &mut Mover) -> Option<u128> {
+        self.layers.iter_mut().for_each(|layer| layer.bits.compact(mover));
+        None
+    }
+
     fn parts(&self) -> usize {
         self.layers.len()
     }
@@ -192,9 +203,9 @@ impl Object for Filter {
 
 impl Edit<'_, Bloom> {
     /// Makes an empty filter.
-    pub fn reserve(&mut self, plan: Plan) -> Result<(), Refusal> {
+    pub fn reserve(&mut self, plan: Plan, room: usize) -> Result<(), Refusal> {
         let share = if plan.expansion.is_some() { 0.5 } else { 1.0 };
-        let first = Layer::new(plan.capacity, plan.error_rate.min(LOOSEST_RATE) * share)?;
+        let first = Layer::new(plan.capacity, plan.error_rate.min(LOOSEST_RATE) * share, room)?;
         self.set_object(Filter { layers: vec![first], expansion: plan.expansion });
         Ok(())
     }
@@ -210,8 +221,8 @@ impl Edit<'_, Bloom> {
     }
 
     /// Adds to a reserved filter. False if the item seemed to be there already.
-    pub fn add(&mut self, item: &[u8]) -> Result<bool, Refusal> {
-        let added = self.object_mut::<Filter>().ok_or(Refusal::Full)?.add(item)?;
+    pub fn add(&mut self, item: &[u8], room: usize) -> Result<bool, Refusal> {
+        let added = self.object_mut::<Filter>().ok_or(Refusal::Full)?.add(item, room)?;
         if added {
             self.mark_changed();
         }
@@ -230,10 +241,10 @@ mod tests {
         let limits = Limits::from(&Config::default());
         let mut entry = Entry::new(b"key", Kind::Bloom, None, &[]);
         let mut edit = Edit::<Bloom>::new(&mut entry, &limits);
-        edit.reserve(plan).unwrap();
+        edit.reserve(plan, usize::MAX).unwrap();
         let mut offered = 0_u64;
         while edit.view().items() < items {
-            edit.add(&offered.to_le_bytes()).unwrap();
+            edit.add(&offered.to_le_bytes(), usize::MAX).unwrap();
             offered += 1;
         }
         (edit.view().clone(), offered)
@@ -269,11 +280,12 @@ mod tests {
 
     #[test]
     fn layers_are_bounded() {
-        assert_eq!(Layer::new(1 << 30, 1e-9).err(), Some(Refusal::TooBig));
-        assert_eq!(Layer::new(1, 1e-320).err(), Some(Refusal::TooBig));
+        assert_eq!(Layer::new(1 << 30, 1e-9, usize::MAX).err(), Some(Refusal::TooBig));
+        assert_eq!(Layer::new(1, 1e-320, usize::MAX).err(), Some(Refusal::TooBig));
         let (mut filter, _) =
             filled(Plan { error_rate: 1e-300, capacity: 1, expansion: Some(1) }, 1);
-        let refusal = (1..100_u64).find_map(|item| filter.add(&item.to_le_bytes()).err());
+        let refusal =
+            (1..100_u64).find_map(|item| filter.add(&item.to_le_bytes(), usize::MAX).err());
         assert_eq!(refusal, Some(Refusal::TooBig));
     }
 }

@@ -10,6 +10,7 @@ use std::ops::{Deref, Range};
 use std::{ptr, slice};
 
 use crate::base::clock::Millis;
+use crate::base::slab::Mover;
 use crate::collections::record::{Record, View};
 use crate::collections::table::Element;
 
@@ -41,8 +42,19 @@ impl Kind {
     }
 }
 
+/// Lets an object of any type be moved.
+pub trait Rebox {
+    fn reboxed(self: Box<Self>) -> Box<dyn Object>;
+}
+
+impl<O: Object> Rebox for O {
+    fn reboxed(self: Box<Self>) -> Box<dyn Object> {
+        Box::new(*self)
+    }
+}
+
 /// A value too big or too intricate to lie in its entry.
-pub trait Object: Any {
+pub trait Object: Any + Rebox {
     /// What OBJECT ENCODING calls it.
     fn encoding(&self) -> &'static str;
 
@@ -57,6 +69,10 @@ pub trait Object: Any {
     /// Frees up to about a thousand parts of a value that is being thrown away. Returns how many,
     /// or zero once dropping the rest is quick.
     fn release_some(&mut self) -> usize;
+
+    /// Moves its parts out of sparse pages, from `cursor` until the mover is spent. Returns where to
+    /// go on, or `None` at the end. The first cursor is 0, and any other is harmless.
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128>;
 
     /// Starts to load the members with these names, if it finds members by name.
     fn prefetch(&self, _names: &mut dyn Iterator<Item = &[u8]>) {}
@@ -262,6 +278,18 @@ impl Entry {
         self.set_flag(EXPIRES, deadline.is_some());
     }
 
+    /// As [`Object::compact`], for the entry and its object.
+    #[inline]
+    pub fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        self.0.compact(mover);
+        if mover.wants(self.any_object()?) {
+            let object = self.disown_object()?;
+            self.set_object(object.reboxed());
+        }
+        // SAFETY: the entry owns the object, and is borrowed exclusively.
+        unsafe { &mut *self.pointer()? }.compact(cursor, mover)
+    }
+
     pub(super) fn set_variant(&mut self, variant: bool) {
         self.set_flag(VARIANT, variant);
     }
@@ -362,6 +390,9 @@ mod tests {
         }
         fn footprint(&self, _: usize) -> usize {
             0
+        }
+        fn compact(&mut self, _: u128, _: &mut Mover) -> Option<u128> {
+            None
         }
         fn parts(&self) -> usize {
             1

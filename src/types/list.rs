@@ -5,6 +5,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::{Edit, Kind, Object, Stored, Type};
+use crate::base::slab::Mover;
 use crate::collections::deque::{Deque, End, Framed, Row, RowLimit, Walk};
 use crate::collections::packed::Item;
 
@@ -242,6 +243,10 @@ impl Object for Deque {
 
     fn footprint(&self, samples: usize) -> usize {
         self.footprint(samples)
+    }
+
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        Deque::compact(self, cursor as usize, mover).map(|index| index as u128)
     }
 
     fn parts(&self) -> usize {

@@ -1,6 +1,7 @@
 //! A table of records as the big form of a value.
 
 use super::Object;
+use crate::base::slab::Mover;
 use crate::collections::record::Record;
 use crate::collections::table::Table;
 
@@ -18,6 +19,10 @@ impl<const PAIR: bool> Object for Table<Record<(), PAIR>> {
         let sampled: usize = self.iter().take(samples).map(|record| record.footprint()).sum();
         let records = sampled as u128 * self.len() as u128 / samples as u128;
         size_of::<Self>() + Table::footprint(self) + records as usize
+    }
+
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        Table::compact(self, cursor as u64, mover, Record::compact).map(u128::from)
     }
 
     fn parts(&self) -> usize {

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::{Edit, Entry, Kind, Object, Stored, Type};
 use crate::base::clock::Millis;
+use crate::base::slab::Mover;
 use crate::collections::long_bytes::LongBytes;
 
 /// A longer string gets a buffer of its own, so that EXPIRE and RENAME need not move it.
@@ -108,6 +109,11 @@ impl Object for LongBytes {
 
     fn footprint(&self, _samples: usize) -> usize {
         size_of::<Self>() + self.capacity()
+    }
+
+    fn compact(&mut self, _: u128, mover: &mut Mover) -> Option<u128> {
+        LongBytes::compact(self, mover);
+        None
     }
 
     fn parts(&self) -> usize {

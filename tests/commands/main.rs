@@ -5,6 +5,7 @@ mod admin;
 mod bitmaps;
 mod bloom;
 mod clients;
+mod compaction;
 mod connection;
 mod coverage;
 mod diagnostics;

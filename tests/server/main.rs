@@ -1,5 +1,6 @@
 //! The server as a real process, over sockets.
 
+mod bounded_memory;
 mod daemon;
 mod logging;
 mod long_scripts;

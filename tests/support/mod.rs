@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a different part")]
 
 mod certificates;
+pub mod churn;
 mod client;
 mod server;
 mod site;

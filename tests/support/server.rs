@@ -68,10 +68,24 @@ impl Server {
 
     /// Returns once the server answers. `flags` come last, so they override the defaults.
     pub fn start(product: Product, flags: &[&str]) -> Self {
+        Self::start_by(product, flags, || Command::new(product.program("server")))
+    }
+
+    /// Ochre, started by a shell that first runs `command`, such as `ulimit`.
+    pub fn ochre_after(command: &str, flags: &[&str]) -> Self {
+        Self::start_by(Product::Ochre, flags, || {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", &format!("{command} && exec \"$0\" \"$@\"")]);
+            shell.arg(Product::Ochre.program("server"));
+            shell
+        })
+    }
+
+    fn start_by(product: Product, flags: &[&str], program: impl Fn() -> Command) -> Self {
         let mut log = String::new();
         // Another process can take the port between the probe and the server's own bind.
         for _ in 0..3 {
-            let mut server = Self::spawn(product, flags);
+            let mut server = Self::spawn(program(), flags);
             if server.becomes_ready() {
                 return server;
             }
@@ -80,11 +94,11 @@ impl Server {
         panic!("{product:?} did not start with {flags:?}:\n{log}");
     }
 
-    fn spawn(product: Product, flags: &[&str]) -> Self {
+    fn spawn(mut program: Command, flags: &[&str]) -> Self {
         let directory = TempDir::new().expect("a temporary directory");
         let log = File::create(directory.path().join(LOG_FILE)).expect("a log file");
         let port = free_port();
-        let child = Command::new(product.program("server"))
+        let child = program
             .args(["--bind", "127.0.0.1", "--port", &port.to_string()])
             .args(["--save", "", "--appendonly", "no", "--dir"])
             .arg(directory.path())

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::End;
 use super::row::{Framed, Row};
+use crate::base::slab::Mover;
 use crate::collections::record::SharedBytes;
 
 /// What a record can hold in the slab's largest block. Bigger blocks pack less tightly.
@@ -32,6 +33,10 @@ impl Chunk {
         let block = SharedBytes::joining(parts);
         let size = block.bytes().len() as u32;
         Self { block, capacity: size, start: 0, end: size, len: len as u32 }
+    }
+
+    pub fn compact(&mut self, mover: &mut Mover) {
+        self.block.compact(mover);
     }
 
     /// A chunk of `item`, with up to `MOST_ROOM` bytes for pushing more at `end`.

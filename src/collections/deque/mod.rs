@@ -13,6 +13,7 @@ use std::ops::Range;
 use self::chunk::{Chunk, MOST_ROOM};
 pub use self::row::{Framed, Row};
 use super::packed::Item;
+use crate::base::slab::Mover;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
@@ -68,6 +69,16 @@ impl From<Row<'_>> for Deque {
 }
 
 impl Deque {
+    /// Moves chunks out of sparse pages, from the one at `index` until the mover is spent. Returns
+    /// where to go on, or `None` at the end.
+    pub fn compact(&mut self, mut index: usize, mover: &mut Mover) -> Option<usize> {
+        while !mover.is_spent() {
+            self.chunks.get_mut(index)?.compact(mover);
+            index += 1;
+        }
+        Some(index)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len

@@ -14,6 +14,7 @@ use super::boxed::Boxed;
 use super::order::{Probe, Scale, Summary};
 use super::{Member, prefetch_all};
 use crate::base::memory::prefetch;
+use crate::base::slab::Mover;
 
 pub const CAPACITY: usize = 64;
 /// About as many cache misses as a processor overlaps well.
@@ -147,6 +148,24 @@ impl Base {
         let len = self.slots().len() - indices.len();
         self.0.slots.copy_within(indices.end.., indices.start);
         self.0.slots.truncate(len);
+    }
+
+    /// Puts a copy of `member` in its place.
+    pub fn replace(&mut self, member: &Member, copy: Slot) {
+        let index = self.index_of(member);
+        self.0.slots[index] = copy.with_hint(self.0.slots[index].hint());
+    }
+
+    /// Moves the node if that helps to empty a page.
+    pub fn compact(&mut self, mover: &mut Mover) {
+        self.0.compact(mover);
+        let address = Some(self.0.address());
+        if let Some(previous) = follow(&self.0.previous) {
+            previous.next.set(address);
+        }
+        if let Some(next) = follow(&self.0.next) {
+            next.previous.set(address);
+        }
     }
 
     #[cold]

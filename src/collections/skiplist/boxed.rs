@@ -4,7 +4,7 @@
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use crate::base::slab;
+use crate::base::slab::{self, Mover};
 
 /// Unlike a `Box`, it lets copies of its address be used between borrows.
 pub struct Boxed<T>(NonNull<T>);
@@ -18,6 +18,12 @@ impl<T> Boxed<T> {
         // SAFETY: the block is big enough, and aligned as its footprint is.
         unsafe { block.write(value) };
         Self(block)
+    }
+
+    /// Moves the value if that helps to empty a page, after which copies of its address are wrong.
+    pub fn compact(&mut self, mover: &mut Mover) {
+        // SAFETY: `new` allocated this size, and any value can be moved by copying its bytes.
+        self.0 = unsafe { mover.block(self.0.cast(), size_of::<T>()) }.cast();
     }
 
     #[inline]

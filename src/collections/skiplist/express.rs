@@ -11,6 +11,7 @@ use super::boxed::Boxed;
 use super::order::{Probe, Summary};
 use super::{Member, prefetch_all};
 use crate::base::memory::prefetch;
+use crate::base::slab::Mover;
 use crate::collections::record::Record;
 
 const CAPACITY: usize = 32;
@@ -103,6 +104,26 @@ impl Node {
             };
             express.spans[..express.spans.len() - 1].iter().take_while(is_passed).count()
         })
+    }
+
+    pub fn base_mut(&mut self, mut route: Route) -> &mut Base {
+        match self {
+            Self::Base(base) => base,
+            Self::Express(express) => express.stops[route.next_stop()].below.base_mut(route),
+        }
+    }
+
+    /// Moves the nodes and fences along a route, where that helps to empty a page.
+    pub fn compact(&mut self, mut route: Route, mover: &mut Mover) {
+        match self {
+            Self::Base(base) => base.compact(mover),
+            Self::Express(express) => {
+                express.compact(mover);
+                let stop = &mut express.stops[route.next_stop()];
+                stop.fence.compact(mover);
+                stop.below.compact(route, mover);
+            }
+        }
     }
 
     /// Adds a member to the list of which this is the top node.

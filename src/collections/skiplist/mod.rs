@@ -13,6 +13,7 @@
 mod base;
 mod boxed;
 mod bulk;
+mod compaction;
 mod express;
 mod order;
 #[cfg(test)]

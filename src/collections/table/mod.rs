@@ -9,6 +9,7 @@
 //! owned by that run. Each address in a segment is an element that the table owns.
 #![allow(unsafe_code)]
 
+mod compaction;
 mod frozen;
 mod key;
 mod lookahead;

@@ -10,7 +10,7 @@
 use std::ops::RangeInclusive;
 use std::ptr::{self, NonNull};
 
-use crate::base::slab;
+use crate::base::slab::{self, Mover};
 
 pub const LANES: usize = 8;
 /// Buckets come in blocks of one size, so that growing leaves no holes of odd sizes behind.
@@ -246,6 +246,25 @@ impl Segment {
         (bucket.tags[slot % LANES] != EMPTY).then(|| bucket.address(slot % LANES))
     }
 
+    #[inline]
+    pub fn set_slot(&mut self, slot: usize, address: usize) {
+        self.set_address(Place { bucket: slot / LANES, lane: slot % LANES }, address);
+    }
+
+    fn block_size(&self) -> usize {
+        usize::from(self.buckets).min(BLOCK) * size_of::<Bucket>()
+    }
+
+    /// Moves those of its blocks that help to empty a page.
+    pub fn compact(&mut self, mover: &mut Mover) {
+        let size = self.block_size();
+        for block in &mut self.blocks {
+            let Some(old) = NonNull::new(*block) else { return };
+            // SAFETY: `new` allocated each block with this size, and only the segment points at it.
+            *block = unsafe { mover.block(old.cast(), size) }.cast().as_ptr();
+        }
+    }
+
     /// Every tag and address.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (u16, usize)> {
@@ -293,7 +312,7 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        let size = usize::from(self.buckets).min(BLOCK) * size_of::<Bucket>();
+        let size = self.block_size();
         for block in self.blocks.into_iter().filter_map(NonNull::new) {
             // SAFETY: `new` allocated each block with this size.
             unsafe { slab::free(block.cast(), size) };

@@ -24,7 +24,7 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
     command!("memory|malloc-stats", 2, [], [], malloc_stats,
         "", "Returns the figures of the allocators.", OF_EACH_SHARD),
     command!("memory|purge", 2, [], [], purge,
-        "", "Frees deleted values now, and gives empty pages back to the system.", "request_policy:all_shards response_policy:all_succeeded"),
+        "", "Frees deleted values and empty pages now, and starts to compact the sparse ones.", "request_policy:all_shards response_policy:all_succeeded"),
 ]};
 
 /// The doctor passes over any waste smaller than this.
@@ -127,7 +127,7 @@ fn doctor(cx: &mut Engine, _: &mut Args) -> Result<()> {
         ),
         (
             resident.unwrap_or(0).saturating_sub(used),
-            "are resident but not in use. MEMORY PURGE gives back the pages that are wholly empty.",
+            "are resident but not in use. Compaction gives back what it can, and MEMORY PURGE starts it now.",
         ),
         (
             clients,
@@ -158,6 +158,7 @@ fn malloc_stats(cx: &mut Engine, _: &mut Args) -> Result<()> {
 fn purge(cx: &mut Engine, _: &mut Args) -> Result<()> {
     while cx.db.free_some() {}
     memory::purge();
+    cx.start_compaction();
     cx.reply.ok();
     Ok(())
 }

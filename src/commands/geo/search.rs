@@ -170,7 +170,7 @@ fn search<'a>(
     let members = algebra::sorted(hits.into_iter().map(|(member, distance)| {
         if query.stores_distance { Scored { score: distance, ..member } } else { member }
     }));
-    Product::new(cx, target, &members).store(cx, event);
+    Product::new(cx, target, &members)?.store(cx, event);
     Ok(())
 }
 

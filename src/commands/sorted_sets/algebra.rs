@@ -83,7 +83,7 @@ pub fn show(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()
 pub fn keep(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
     let target = args.key()?;
     let members = combine(&cx.db, args, operation, |_| false)?;
-    Product::new(cx, target, &members).store(cx, args.command.name);
+    Product::new(cx, target, &members)?.store(cx, args.command.name);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use crate::command;
 use crate::engine::{Categories, Engine, Family, counted_keys, key, keys};
 use crate::keyspace::{Event, Key};
 use crate::resp::Reply;
+use crate::resp::Result;
 use crate::types::Entry;
 use crate::types::sorted_set::{Scored, SortedSet};
 use algebra::Operation;
@@ -144,10 +145,11 @@ pub(super) struct Product<'a> {
 
 impl<'a> Product<'a> {
     /// `members` are in order.
-    pub fn new(cx: &Engine, key: Key<'a>, members: &[Scored]) -> Self {
+    pub fn new(cx: &Engine, key: Key<'a>, members: &[Scored]) -> Result<Self> {
+        cx.afford_members(members.iter().map(|member| member.name))?;
         let entry =
             (!members.is_empty()).then(|| SortedSet::entry(key.bytes, members, &cx.db.limits));
-        Self { key, entry, len: members.len() }
+        Ok(Self { key, entry, len: members.len() })
     }
 
     /// Replies with its size.

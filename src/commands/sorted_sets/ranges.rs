@@ -130,7 +130,7 @@ pub fn zrangestore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (target, source, query) = (args.key()?, args.key()?, Query::parse(args, None, false)?);
     let ranking = cx.db.read::<SortedSet>(source)?.unwrap_or_default();
     let members: Vec<_> = ranking.walk(query.ranks(ranking), false).collect();
-    Product::new(cx, target, &members).store(cx, "zrangestore");
+    Product::new(cx, target, &members)?.store(cx, "zrangestore");
     Ok(())
 }
 

@@ -99,6 +99,11 @@ fn write_at(
     part: &[u8],
 ) -> Result<()> {
     let longest = cx.config.longest_string();
+    if let Some(end) =
+        offset.and_then(|at| at.checked_add(part.len())).filter(|&end| end <= longest)
+    {
+        cx.afford_string(key, end)?;
+    }
     let len = cx.db.update::<Text, _>(key, event, |text| {
         let start = offset.unwrap_or(text.view().len());
         let end = start

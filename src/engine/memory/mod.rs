@@ -1,25 +1,48 @@
-//! Keeping memory within its limits: evicting keys, or else refusing writes.
+//! Keeping memory within `maxmemory`, and within what the system allows.
 //!
-//! Well under the limit, a batch of commands makes one comparison and its commands none. Near it,
-//! each command makes room before it runs, for what those before it added. When that would take too
-//! long, as after `maxmemory` is lowered, the rest is left to slices between turns.
+//! Well under both, a batch of commands makes two comparisons and its commands none. The limits are
+//! reviewed at each tick, and sooner when much has been written.
 
-use std::mem;
+mod room;
+mod waste;
 
 use super::Engine;
+use crate::base::clock::Millis;
+use crate::base::headroom::Gauge;
 use crate::base::memory;
-use crate::config::Config;
+use crate::collections::packed::Item;
+use crate::keyspace::Key;
+use crate::resp::{Error, Result};
+use crate::types::string::Text;
 
+const MB: usize = 1 << 20;
 /// More than the quick, small commands of one batch can add.
-const MARGIN: usize = 1 << 20;
-/// Evictions between two readings of the clock.
-const STEPS_PER_READING: u32 = 16;
-/// A command may wait this long for each byte that was added, so that writers cannot outrun eviction.
-const NANOS_PER_BYTE: u64 = 16;
-const MOST_BYTES_WAITED_FOR: usize = 2 << 20;
+const MARGIN: usize = MB;
+const UNREMARKABLE: usize = MARGIN / 64;
+/// About what a member of a big collection takes besides its text.
+const MEMBER_OVERHEAD: usize = 24;
+/// How far past the ceiling a script that has begun to write may go.
+const SCRIPT_GRACE: usize = 8 * MB;
+/// How far past `maxmemory` one request may go. As in Redis, a limit is not exact.
+const REQUEST_GRACE: usize = 16 * MB;
+/// A fall by this much between two reviews is taken for mass deletes.
+const STEEP_FALL: usize = 16 * MB;
+/// The longest that a reading of the system's figures is trusted.
+const READING_LIFE: Millis = 1000;
 
-#[derive(Default)]
 pub(super) struct Budget {
+    gauge: Option<Gauge>,
+    /// With more than this in use, the system is nearly out of memory for the process.
+    ceiling: usize,
+    /// When that was read, and the traffic at which it is read again.
+    read_at: Millis,
+    next_reading: usize,
+    /// The traffic at the last review, and how far it may rise until the next.
+    last_review: usize,
+    review_step: usize,
+    is_falling: bool,
+    /// What eviction keeps the counted memory under.
+    limit: usize,
     /// With more than this in use, commands leave the shortest path.
     watermark: usize,
     pub(super) is_near_limit: bool,
@@ -29,27 +52,46 @@ pub(super) struct Budget {
     reached: Option<usize>,
     /// Whether the next command may also spend a slice on catching up.
     has_slice: bool,
+    waste: waste::Waste,
+    /// Waste takes the process past a limit, so writers help to reduce it.
+    is_crowded: bool,
+    owed_blocks: usize,
 }
 
-/// How `maxmemory-eviction-tenacity` translates into time, as Redis documents it.
-fn slice_nanos(config: &Config) -> u64 {
-    match config.maxmemory_eviction_tenacity {
-        tenacity @ ..=10 => 50_000 * tenacity as u64,
-        tenacity @ ..100 => (500_000.0 * 1.15f64.powi(tenacity - 10)) as u64,
-        _ => u64::MAX,
+impl Default for Budget {
+    fn default() -> Self {
+        Self {
+            gauge: None,
+            ceiling: usize::MAX,
+            read_at: 0,
+            next_reading: 0,
+            last_review: 0,
+            review_step: 0,
+            is_falling: false,
+            limit: usize::MAX,
+            watermark: usize::MAX,
+            is_near_limit: false,
+            is_exhausted: false,
+            reached: None,
+            has_slice: false,
+            waste: waste::Waste::default(),
+            is_crowded: false,
+            owed_blocks: 0,
+        }
     }
 }
 
 impl Engine {
-    pub(super) fn configure_memory(&mut self) {
-        self.db.configure_eviction(&self.config);
-        self.budget.watermark = self.memory_limit().saturating_sub(MARGIN);
-        (self.budget.reached, self.budget.has_slice) = (Some(self.counted_memory()), true);
-        self.reconsider_memory(0);
+    /// From now on, writes are refused before the system runs out of memory for the process.
+    pub fn heed_system(&mut self, gauge: Option<Gauge>) {
+        self.budget.gauge = gauge;
+        self.review_memory(true);
     }
 
-    fn memory_limit(&self) -> usize {
-        if self.config.maxmemory == 0 { usize::MAX } else { self.config.maxmemory }
+    pub(super) fn configure_memory(&mut self) {
+        self.db.configure_eviction(&self.config);
+        (self.budget.reached, self.budget.has_slice) = (Some(self.counted_memory()), true);
+        self.review_memory(false);
     }
 
     /// Bytes on their way to a file. Evicting for their sake would only add to them.
@@ -63,22 +105,98 @@ impl Engine {
         memory::used().saturating_sub(self.uncounted_memory())
     }
 
+    /// The memory in use at which the system's limit makes writes be refused, if there is one.
+    pub fn memory_ceiling(&self) -> Option<usize> {
+        Some(self.budget.ceiling).filter(|&ceiling| ceiling < usize::MAX)
+    }
+
+    /// The waste that compaction could not remove, as far as it counts against `maxmemory`.
+    pub fn counted_waste(&self) -> usize {
+        let maxmemory = self.config.maxmemory;
+        self.budget.waste.floor.saturating_sub((maxmemory / 32).max(8 * MB)).min(maxmemory / 2)
+    }
+
+    /// A figure that grows at least as fast as resident memory can, even while `used` stays level.
+    #[inline]
+    fn traffic(&self, used: usize) -> usize {
+        used + self.stats.bytes_in as usize
+    }
+
     /// Called before each batch, whose requests take `incoming` bytes, and after each command that
     /// may have added much.
     #[inline(always)]
     pub(super) fn watch_memory(&mut self, incoming: usize) {
-        if self.budget.is_near_limit != (memory::used() + incoming > self.budget.watermark) {
-            self.reconsider_memory(incoming);
+        let (used, budget) = (memory::used(), &self.budget);
+        if (budget.is_near_limit != (used + incoming > budget.watermark)) | self.is_review_due(used)
+        {
+            self.reconsider_memory(used, incoming);
         }
     }
 
+    #[inline(always)]
+    fn is_review_due(&self, used: usize) -> bool {
+        let rise = (self.traffic(used) + STEEP_FALL).wrapping_sub(self.budget.last_review);
+        rise > STEEP_FALL + self.budget.review_step
+    }
+
     #[cold]
-    fn reconsider_memory(&mut self, incoming: usize) {
-        self.budget.is_near_limit = memory::used() + incoming > self.budget.watermark;
-        if !self.budget.is_near_limit {
+    fn reconsider_memory(&mut self, used: usize, incoming: usize) {
+        if self.is_review_due(used) {
+            self.review_memory(false);
+        }
+        self.set_near_limit(used + incoming > self.budget.watermark);
+    }
+
+    fn set_near_limit(&mut self, is_near: bool) {
+        if !is_near {
             (self.budget.is_exhausted, self.budget.reached) = (false, None);
         }
-        self.update_observers();
+        if std::mem::replace(&mut self.budget.is_near_limit, is_near) != is_near {
+            self.update_observers();
+        }
+    }
+
+    fn is_reading_old(&self) -> bool {
+        !(0..READING_LIFE).contains(&(self.db.now() - self.budget.read_at))
+    }
+
+    /// An idle server looks at its memory only once a second.
+    pub(super) fn review_memory_at_tick(&mut self) {
+        if self.traffic(memory::used()) != self.budget.last_review || self.is_reading_old() {
+            self.review_memory(false);
+        }
+    }
+
+    /// Works out the limits anew. The system's figures take longer, and are read when they are due.
+    fn review_memory(&mut self, reads_system: bool) {
+        let (used, maxmemory) = (memory::used(), self.config.maxmemory);
+        let traffic = self.traffic(used);
+        if reads_system || traffic > self.budget.next_reading || self.is_reading_old() {
+            let room = self.budget.gauge.as_ref().and_then(Gauge::room);
+            self.budget.ceiling = room.map_or(usize::MAX, |room| used.saturating_add_signed(room));
+            self.budget.read_at = self.db.now();
+            self.budget.next_reading =
+                traffic + (self.budget.ceiling.saturating_sub(used) / 4).max(MB);
+        }
+        self.review_waste();
+        let own = if maxmemory == 0 { usize::MAX } else { maxmemory - self.counted_waste() };
+        let (uncounted, evicts, budget) =
+            (self.uncounted_memory(), self.config.evicts(), &mut self.budget);
+        let (waste, ceiling) = (budget.waste.bytes - budget.waste.floor, budget.ceiling);
+        // Eviction starts early enough for its holes to be closed before writes are refused.
+        let lead = (used / 32).max(8 * MB);
+        let system = ceiling.saturating_add(waste).saturating_sub(uncounted + lead);
+        budget.limit = if evicts { own.min(system) } else { own };
+        budget.is_crowded = budget.waste.is_being_reduced()
+            && (used + waste > own.saturating_add(uncounted) || used + lead > ceiling);
+        budget.watermark =
+            if budget.is_crowded { 0 } else { budget.limit.min(ceiling).saturating_sub(MARGIN) };
+        budget.is_falling = traffic + STEEP_FALL < budget.last_review
+            || budget.is_falling && traffic < budget.last_review;
+        memory::purge_promptly(budget.is_falling || budget.waste.is_being_reduced());
+        budget.last_review = traffic;
+        budget.review_step = (budget.next_reading - traffic).min((own / 128).max(MB));
+        self.set_near_limit(used > self.budget.watermark);
     }
 
     /// Whether the running command found memory over its limit, with nothing to evict.
@@ -87,73 +205,53 @@ impl Engine {
         self.budget.is_exhausted
     }
 
-    /// Sets what `is_out_of_memory` says, and returns what it said.
-    pub(super) fn set_out_of_memory(&mut self, is_exhausted: bool) -> bool {
-        mem::replace(&mut self.budget.is_exhausted, is_exhausted)
-    }
-
-    /// Makes room before a command, and finds out whether there is any.
-    #[inline(never)]
-    pub(super) fn make_room(&mut self) {
-        let (counted, limit) = (self.counted_memory(), self.memory_limit());
-        if counted <= limit {
-            (self.budget.is_exhausted, self.budget.reached) = (false, None);
-            return;
-        }
-        let level = self.budget.reached.unwrap_or(limit).max(limit);
-        let added = counted.saturating_sub(level).min(MOST_BYTES_WAITED_FOR);
-        let has_slice = mem::take(&mut self.budget.has_slice);
-        let (target, slice) =
-            if has_slice { (limit, slice_nanos(&self.config)) } else { (level, 0) };
-        self.evict_down_to(counted, target, slice.saturating_add(added as u64 * NANOS_PER_BYTE));
-    }
-
-    /// One slice of the eviction that commands have left. True if more is left still.
-    pub(super) fn evict_slice(&mut self) -> bool {
-        self.budget.has_slice = true;
-        let (counted, limit) = (self.counted_memory(), self.memory_limit());
-        if counted <= limit {
-            self.budget.reached = None;
-            return false;
-        }
-        self.evict_down_to(counted, limit, slice_nanos(&self.config));
-        // One slice a turn is enough.
-        self.budget.has_slice = self.budget.reached.is_none();
-        self.budget.reached.is_some() && !self.db.keeps_expired
-    }
-
-    /// `counted` goes by what each step frees. What is sent about the victims is left out, or
-    /// telling of one eviction could call for the next.
+    /// Whether even a script that has begun to write must stop, or the process would be killed.
     #[inline]
-    fn evict_down_to(&mut self, mut counted: usize, target: usize, nanos: u64) {
-        self.budget.is_exhausted = false;
-        // During a pause or a long script, the data must stay as it is.
-        if self.db.keeps_expired {
-            self.budget.reached = Some(counted);
-            return;
+    pub fn is_far_past_ceiling(&self) -> bool {
+        memory::used().saturating_sub(SCRIPT_GRACE) > self.budget.ceiling
+    }
+
+    /// The most that one request may allocate. Call [`Self::afford`] for what it does.
+    pub fn affordable_memory(&self) -> usize {
+        let kept = if self.config.evicts() { 0 } else { self.counted_memory() };
+        let own = self.budget.limit.saturating_add(REQUEST_GRACE).saturating_sub(kept);
+        own.min(self.budget.ceiling.saturating_sub(memory::used())).max(MARGIN)
+    }
+
+    /// For a command that is about to allocate `bytes`, which may be far more than it was sent.
+    #[inline]
+    pub fn afford(&mut self, bytes: usize) -> Result<()> {
+        if bytes <= UNREMARKABLE { Ok(()) } else { self.afford_much(bytes) }
+    }
+
+    /// For a command that is about to store copies of `members`.
+    pub fn afford_members<'a>(&self, members: impl Iterator<Item = Item<'a>>) -> Result<()> {
+        let bytes: usize = members.map(|member| member.text_len() + MEMBER_OVERHEAD).sum();
+        let fits = bytes <= MARGIN || bytes <= self.affordable_memory();
+        if fits { Ok(()) } else { Err(Error::OutOfMemory) }
+    }
+
+    /// For a command that is about to make the string under `key` reach `len` bytes.
+    #[inline]
+    pub fn afford_string(&mut self, key: Key, len: usize) -> Result<()> {
+        if len <= UNREMARKABLE || memory::used() + len <= self.budget.watermark {
+            return Ok(());
         }
-        let (mut steps, mut started) = (0, None);
-        while counted > target {
-            let Some(freed) = self.db.shed_some(&mut self.random) else { break };
-            counted = counted.saturating_sub(freed);
-            self.settle();
-            self.finish_unit();
-            steps += 1;
-            if steps % STEPS_PER_READING == 0 {
-                let now = self.steady_nanos();
-                if now - *started.get_or_insert(now) >= nanos {
-                    break;
-                }
-            }
+        // A string that outgrows its buffer is copied to a new one.
+        match self.db.peek::<Text>(key)?.and(self.db.peek_any(key)) {
+            Some(stored) if stored.footprint(1) >= len => Ok(()),
+            _ => self.afford_much(len),
         }
-        self.budget.reached = None;
-        if counted > self.memory_limit() {
-            self.budget.is_exhausted = !self.db.can_shed();
-            self.budget.reached = Some(counted).filter(|_| !self.budget.is_exhausted);
+    }
+
+    #[inline(never)]
+    fn afford_much(&mut self, bytes: usize) -> Result<()> {
+        if bytes > self.affordable_memory() {
+            return Err(Error::OutOfMemory);
         }
-        if let Some(started) = started {
-            self.note_latency("eviction-cycle", self.steady_nanos() - started);
-            self.leave_untimed(started);
+        if memory::used() + bytes > self.budget.watermark {
+            self.set_near_limit(true);
         }
+        Ok(())
     }
 }

@@ -18,6 +18,7 @@ pub use self::live::Live;
 use super::counted::{self, COUNT_LEN};
 use super::{FrozenValue, Kind, Object, Population, Stored, Type};
 use crate::base::clock::Millis;
+use crate::base::slab::Mover;
 use crate::collections::packed::{Cursor, Encoded, Item};
 use crate::collections::record::{Record, View};
 use crate::collections::skiplist::SkipList;
@@ -235,6 +236,17 @@ impl Object for Big {
     fn footprint(&self, samples: usize) -> usize {
         let deadlines = self.deadlines.as_ref().map_or(0, |deadlines| deadlines.footprint(samples));
         Object::footprint(&self.fields, samples) + deadlines
+    }
+
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        const IN_DEADLINES: u128 = 1 << 64;
+        if cursor < IN_DEADLINES
+            && let Some(next) = Object::compact(&mut self.fields, cursor, mover)
+        {
+            return Some(next);
+        }
+        let cursor = cursor.saturating_sub(IN_DEADLINES);
+        Some(IN_DEADLINES + Object::compact(&mut **self.deadlines.as_mut()?, cursor, mover)?)
     }
 
     fn parts(&self) -> usize {

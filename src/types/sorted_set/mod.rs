@@ -16,6 +16,7 @@ use std::ops::Range;
 use rand::{Rng, RngExt};
 
 use super::{Kind, Object, Population, Stored, Type};
+use crate::base::slab::Mover;
 use crate::collections::packed::{Buffer, Item};
 use crate::collections::skiplist::{self, SkipList};
 use crate::collections::table::Key;
@@ -214,6 +215,10 @@ impl Object for SkipList {
 
     fn footprint(&self, samples: usize) -> usize {
         size_of::<Self>() + SkipList::footprint(self, samples)
+    }
+
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        SkipList::compact(self, cursor as u64, mover).map(u128::from)
     }
 
     fn parts(&self) -> usize {

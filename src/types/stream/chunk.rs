@@ -12,6 +12,7 @@
 use std::{iter, mem};
 
 use super::Id;
+use crate::base::slab::Mover;
 use crate::collections::packed::{Cursor, Encoded, Item};
 use crate::config::Config;
 
@@ -99,6 +100,10 @@ impl<'a> Message<'a> {
 }
 
 impl Chunk {
+    pub fn compact(&mut self, mover: &mut Mover) {
+        mover.vector(&mut self.bytes);
+    }
+
     /// An empty chunk for entries like this one, which must be pushed next.
     pub fn new(base: Id, fields: &[[&[u8]; 2]], mut bytes: Vec<u8>) -> Self {
         let mut listpack_size = listpack_integer(fields.len() as i64);

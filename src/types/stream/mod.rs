@@ -21,6 +21,7 @@ pub use id::Id;
 pub use log::{Counters, Log, Threshold, Trimmed};
 
 use super::{Edit, Kind, Object, Stored, Type};
+use crate::base::slab::Mover;
 use crate::resp::{Error, Result};
 
 /// What deleting an entry does about the groups that still need it.
@@ -228,6 +229,19 @@ impl Object for Stream {
         let groups: usize = self.groups().map(|(name, group)| name.len() + group.footprint()).sum();
         let index = count * (2 * size_of::<(Id, usize)>() + size_of::<(u128, chunk::Chunk)>());
         size_of::<Self>() + index + bytes * count / sampled.max(1) + groups
+    }
+
+    fn compact(&mut self, cursor: u128, mover: &mut Mover) -> Option<u128> {
+        for (&id, chunk) in self.log.chunks.range_mut(Id::from(cursor)..) {
+            if mover.is_spent() {
+                return Some(id.into());
+            }
+            match Rc::get_mut(chunk) {
+                Some(chunk) => chunk.compact(mover),
+                None => mover.spend(1),
+            }
+        }
+        None
     }
 
     fn parts(&self) -> usize {

@@ -5,16 +5,22 @@
 //!
 //! Invariants: an arena is aligned to its size, and its first page holds the descriptors of the
 //! others, so an address leads to its descriptor. A page serves one size class, and is on that
-//! class's list exactly while it has both a block in use and a block to give. Each thread has its
-//! own slab, and a block is freed by the thread that allocated it.
+//! class's list, or on that of the pages being drained, exactly while it has both a block in use and
+//! a block to give. Each thread has its own slab, and a block is freed by the thread that allocated it.
 #![allow(unsafe_code)]
+
+mod compaction;
 
 use std::alloc::{self, Layout};
 use std::cell::UnsafeCell;
 use std::ptr::{self, NonNull};
 
+pub use compaction::{Mover, STEP, begin_pass, reopen_some};
+
 const PAGE: usize = 64 << 10;
-const ARENA: usize = 32 << 20;
+const ARENA: usize = 8 << 20;
+/// Those after the first.
+const ARENA_PAGES: usize = ARENA / PAGE - 1;
 /// Larger blocks come from the global allocator.
 const LARGEST: usize = 4096;
 const CLASSES: usize = class(LARGEST) + 1;
@@ -90,9 +96,24 @@ pub fn used() -> usize {
     with_slab(|slab| slab.used)
 }
 
+/// Bytes of this thread's resident pages that are in no block.
+pub fn waste() -> usize {
+    with_slab(|slab| ((slab.open_count + slab.spare_count) * PAGE).saturating_sub(slab.used))
+}
+
+/// Bytes of this thread's arenas in pages that hold no block.
+pub fn idle() -> usize {
+    with_slab(|slab| (slab.mapped_count - slab.open_count) * PAGE)
+}
+
+/// Gives back every empty page, and the addresses of the arenas that have no other.
+pub fn unmap_empty_arenas() {
+    with_slab(Slab::unmap_empty_arenas);
+}
+
 /// Gives one empty page back to the system. False when there is none to give.
 pub fn release_page() -> bool {
-    with_slab(Slab::release_page)
+    with_slab(|slab| slab.spare_count > SPARE_PAGES && slab.release_page())
 }
 
 struct Page {
@@ -102,17 +123,68 @@ struct Page {
     /// Offset of the block to give next. Below `untouched`, a free block holds the offset after it.
     free: u32,
     untouched: u32,
-    blocks_in_use: u32,
+    blocks_in_use: u16,
+    class: u8,
+    is_draining: bool,
+    /// The last pass of compaction that decided whether to drain it.
+    judged_in: u32,
+}
+
+impl Page {
+    /// # Safety
+    /// `page` is a descriptor that is on no list.
+    #[inline]
+    unsafe fn link(page: *mut Self, list: &mut *mut Self) {
+        let next = std::mem::replace(list, page);
+        // SAFETY: lists hold only the descriptors of mapped arenas.
+        unsafe {
+            ((*page).previous, (*page).next) = (ptr::null_mut(), next);
+            if !next.is_null() {
+                (*next).previous = page;
+            }
+        }
+    }
+
+    /// # Safety
+    /// `page` is on `list`.
+    #[inline]
+    unsafe fn unlink(page: *mut Self, list: &mut *mut Self) {
+        // SAFETY: as in `link`.
+        unsafe {
+            let (previous, next) = ((*page).previous, (*page).next);
+            if previous.is_null() {
+                *list = next;
+            } else {
+                (*previous).next = next;
+            }
+            if !next.is_null() {
+                (*next).previous = previous;
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Class {
+    with_room: *mut Page,
+    /// Its blocks in use, and its pages but for those being drained.
+    blocks: usize,
+    pages: usize,
 }
 
 const _: () = assert!(size_of::<[Page; ARENA / PAGE]>() <= PAGE);
 
 struct Slab {
-    with_room: [*mut Page; CLASSES],
+    classes: [Class; CLASSES],
+    draining: *mut Page,
+    pass: u32,
     /// Empty pages, linked by `next`: those still resident, and those given back.
     spare: *mut Page,
     released: *mut Page,
     spare_count: usize,
+    /// Pages that hold a block, and pages in all.
+    open_count: usize,
+    mapped_count: usize,
     /// The next page never used. At an arena's edge there is none.
     frontier: *mut u8,
     used: usize,
@@ -131,10 +203,14 @@ fn with_slab<R>(action: impl FnOnce(&mut Slab) -> R) -> R {
 impl Slab {
     const fn new() -> Self {
         Self {
-            with_room: [ptr::null_mut(); CLASSES],
+            classes: [Class { with_room: ptr::null_mut(), blocks: 0, pages: 0 }; CLASSES],
+            draining: ptr::null_mut(),
+            pass: 0,
             spare: ptr::null_mut(),
             released: ptr::null_mut(),
             spare_count: 0,
+            open_count: 0,
+            mapped_count: 0,
             frontier: ptr::null_mut(),
             used: 0,
         }
@@ -142,11 +218,12 @@ impl Slab {
 
     #[inline]
     fn allocate(&mut self, size: usize) -> NonNull<u8> {
-        let mut page = self.with_room[class(size)];
+        let mut page = self.classes[class(size)].with_room;
         if page.is_null() {
             page = self.open_page(size);
         }
         self.used += size;
+        self.classes[class(size)].blocks += 1;
         // SAFETY: a listed page has a whole block at `free`, which holds a link if it was ever used.
         unsafe {
             let block = (*page).start.add((*page).free as usize);
@@ -158,7 +235,7 @@ impl Slab {
             }
             (*page).blocks_in_use += 1;
             if (*page).free as usize + size > PAGE {
-                self.unlink(page, size);
+                Page::unlink(page, &mut self.classes[class(size)].with_room);
             }
             NonNull::new_unchecked(block)
         }
@@ -169,19 +246,18 @@ impl Slab {
     #[inline]
     unsafe fn free(&mut self, block: NonNull<u8>, size: usize) {
         self.used -= size;
+        self.classes[class(size)].blocks -= 1;
         // SAFETY: the block lies in an arena, is aligned to 4 bytes, and is ours to write.
         unsafe {
             let page = Self::page_of(block.as_ptr());
             if (*page).free as usize + size > PAGE {
-                self.link(page, size);
+                Page::link(page, &mut self.classes[class(size)].with_room);
             }
             block.cast::<u32>().write((*page).free);
             (*page).free = (block.addr().get() % PAGE) as u32;
             (*page).blocks_in_use -= 1;
             if (*page).blocks_in_use == 0 {
-                self.unlink(page, size);
-                (*page).next = std::mem::replace(&mut self.spare, page);
-                self.spare_count += 1;
+                self.close_page(page);
             }
         }
     }
@@ -192,33 +268,22 @@ impl Slab {
     }
 
     /// # Safety
-    /// `page` is a descriptor of this slab that is on no list.
-    unsafe fn link(&mut self, page: *mut Page, size: usize) {
-        let next = std::mem::replace(&mut self.with_room[class(size)], page);
-        // SAFETY: lists hold only descriptors, which are never unmapped.
+    /// `page` has just lost its last block.
+    #[cold]
+    unsafe fn close_page(&mut self, page: *mut Page) {
+        // SAFETY: the page had a block in use and one to give, so it is on one of these lists.
         unsafe {
-            ((*page).previous, (*page).next) = (ptr::null_mut(), next);
-            if !next.is_null() {
-                (*next).previous = page;
-            }
-        }
-    }
-
-    /// # Safety
-    /// `page` is on the list for `size`.
-    unsafe fn unlink(&mut self, page: *mut Page, size: usize) {
-        // SAFETY: as in `link`.
-        unsafe {
-            let (previous, next) = ((*page).previous, (*page).next);
-            if previous.is_null() {
-                self.with_room[class(size)] = next;
+            if std::mem::take(&mut (*page).is_draining) {
+                Page::unlink(page, &mut self.draining);
             } else {
-                (*previous).next = next;
+                let class = &mut self.classes[usize::from((*page).class)];
+                Page::unlink(page, &mut class.with_room);
+                class.pages -= 1;
             }
-            if !next.is_null() {
-                (*next).previous = previous;
-            }
+            (*page).next = std::mem::replace(&mut self.spare, page);
         }
+        self.spare_count += 1;
+        self.open_count -= 1;
     }
 
     #[cold]
@@ -236,19 +301,24 @@ impl Slab {
             } else {
                 if self.frontier.addr().is_multiple_of(ARENA) {
                     self.frontier = map_arena().add(PAGE);
+                    self.mapped_count += ARENA_PAGES;
                 }
                 page = Self::page_of(self.frontier);
                 (*page).start = self.frontier;
                 self.frontier = self.frontier.add(PAGE);
             }
             ((*page).free, (*page).untouched) = (0, 0);
-            self.link(page, size);
+            // A running pass may already have gone by the owners of its blocks.
+            ((*page).class, (*page).judged_in) = (class(size) as u8, self.pass);
+            self.classes[class(size)].pages += 1;
+            self.open_count += 1;
+            Page::link(page, &mut self.classes[class(size)].with_room);
             page
         }
     }
 
     fn release_page(&mut self) -> bool {
-        if self.spare_count <= SPARE_PAGES {
+        if self.spare.is_null() {
             return false;
         }
         let page = self.spare;
@@ -260,6 +330,28 @@ impl Slab {
             libc::madvise((*page).start.cast(), PAGE, libc::MADV_DONTNEED);
         }
         true
+    }
+
+    fn unmap_empty_arenas(&mut self) {
+        while self.release_page() {}
+        let first = NonNull::new(std::mem::take(&mut self.released));
+        // SAFETY: the list holds descriptors. An arena is unmapped only if all its pages were on it.
+        unsafe {
+            let mut pages = Vec::from_iter(std::iter::successors(first, |page| {
+                NonNull::new(page.as_ref().next)
+            }));
+            pages.sort_unstable();
+            for pages in pages.chunk_by(|a, b| a.addr().get() / ARENA == b.addr().get() / ARENA) {
+                if pages.len() == ARENA_PAGES {
+                    libc::munmap(pages[0].as_ptr().sub(1).cast(), ARENA);
+                    self.mapped_count -= ARENA_PAGES;
+                    continue;
+                }
+                for page in pages.iter().map(|page| page.as_ptr()) {
+                    (*page).next = std::mem::replace(&mut self.released, page);
+                }
+            }
+        }
     }
 }
 
@@ -293,52 +385,4 @@ fn map_arena() -> *mut u8 {
 }
 
 #[cfg(test)]
-mod tests {
-    use rand::{RngExt, SeedableRng, rngs::SmallRng};
-
-    use super::*;
-
-    #[test]
-    fn each_footprint_has_a_class_of_its_own_and_wastes_little() {
-        let mut sizes = [0; CLASSES];
-        for size in 1..=LARGEST {
-            let taken = footprint(size);
-            assert!(taken >= size && taken <= 8.max(size + 3).max(size + size / 16));
-            assert_eq!(footprint(taken), taken);
-            assert!([0, taken].contains(&std::mem::replace(&mut sizes[class(taken)], taken)));
-        }
-    }
-
-    #[test]
-    fn blocks_never_overlap_and_empty_pages_are_released_and_reused() {
-        let mut random = SmallRng::seed_from_u64(1);
-        let mut slab = Slab::new();
-        let mut live: Vec<(NonNull<u8>, usize, u8)> = Vec::new();
-        for allocating_share in [0.9, 0.5, 0.0, 0.9, 0.0] {
-            for _ in 0..60_000 {
-                if random.random_bool(allocating_share) {
-                    let most = [64, LARGEST][random.random_range(0..2)];
-                    let (size, fill) = (footprint(random.random_range(1..=most)), random.random());
-                    let block = slab.allocate(size);
-                    assert!(block.addr().get().is_multiple_of(layout(size).align()));
-                    // SAFETY: the block is `size` bytes long.
-                    unsafe { block.write_bytes(fill, size) };
-                    live.push((block, size, fill));
-                } else if !live.is_empty() {
-                    let (block, size, fill) = live.swap_remove(random.random_range(0..live.len()));
-                    // SAFETY: the block is live and filled, and leaves the model here.
-                    unsafe {
-                        assert!(
-                            std::slice::from_raw_parts(block.as_ptr(), size) == vec![fill; size]
-                        );
-                        slab.free(block, size);
-                    }
-                }
-            }
-            assert_eq!(slab.used, live.iter().map(|(_, size, _)| size).sum::<usize>());
-            while slab.release_page() {}
-        }
-        assert_eq!((slab.used, slab.spare_count), (0, SPARE_PAGES));
-        assert!(slab.with_room.iter().all(|page| page.is_null()));
-    }
-}
+mod tests;
