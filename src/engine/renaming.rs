@@ -57,6 +57,12 @@ impl CommandTable {
         self.descend(self.find(name).or_else(|| self.find_true(name))?, words)
     }
 
+    /// The row for a request in a log. Those that Redis and Valkey write use the other names.
+    #[inline]
+    pub fn resolve_logged(&self, words: &[&[u8]]) -> Option<CommandId> {
+        self.resolve_true(words).or_else(|| self.resolve_as_named(words))
+    }
+
     /// Whether no client can run this top-level command.
     pub fn is_disabled(&self, id: CommandId) -> bool {
         self.renamed.get(&id).is_some_and(Vec::is_empty)

@@ -83,7 +83,7 @@ impl Engine {
         for (group, first) in commands.chunks(GROUP).zip((0..).step_by(GROUP)) {
             keys.clear();
             for words in group {
-                let id = self.table.resolve_true(words);
+                let id = self.table.resolve_logged(words);
                 rows.push((id, keys.len()));
                 id.inspect(|&id| self.table[id].hash_keys(words, &mut keys));
             }

@@ -32,7 +32,7 @@ pub fn run(feed: &mut Feed, replay: &mut Replay, batch: &Batch) -> Result<u64, L
     // A damaged EXEC would make all that follows it look like one torn transaction.
     for command in unfinished {
         let words: Vec<_> = batch.words(command.words.clone()).collect();
-        if feed.engine.table.resolve_true(&words).is_none() {
+        if feed.engine.table.resolve_logged(&words).is_none() {
             return Err(failed(feed, command.offset, &words, "ERR unknown command"));
         }
     }
@@ -42,7 +42,7 @@ pub fn run(feed: &mut Feed, replay: &mut Replay, batch: &Batch) -> Result<u64, L
 #[cold]
 fn failed(feed: &Feed, offset: u64, words: &[&[u8]], error: &str) -> LoadError {
     let table = &feed.engine.table;
-    let key = table.resolve_true(words).and_then(|id| table[id].keys(words).next());
+    let key = table.resolve_logged(words).and_then(|id| table[id].keys(words).next());
     let name = words[0][..words[0].len().min(64)].escape_ascii();
     let cause = Cause::Refused(format!("the command '{name}' failed: {error}"));
     LoadError { key: key.map(<[u8]>::to_vec), ..LoadError::at(offset, cause) }

@@ -165,3 +165,15 @@ fn forms_that_only_the_peers_log_are_translated() {
         HPEXPIRETIME h FIELDS 2 a b => *2 :70368744177663 :70368744177663",
     );
 }
+
+#[test]
+fn a_renamed_command_is_replayed_under_either_name() {
+    let mut server = Server::new();
+    for (from, to) in [("incr", "bump"), ("set", "")] {
+        let rename =
+            ochre::config::Rename { from: from.into(), to: to.into(), place: "test".into() };
+        server.engine.table.rename(&rename).unwrap();
+    }
+    load_into(&mut server, &log(&["SET a 1", "INCR a", "BUMP a"]), Content::Log).unwrap();
+    server.check("GET a => $1 3");
+}
