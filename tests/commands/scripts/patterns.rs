@@ -61,3 +61,12 @@ fn classes_and_the_limit_on_captures_are_luas() {
     let patterns = patterns.chain([32, 33].map(|count| "(.)".repeat(count) + "%z"));
     compare(patterns.flat_map(|pattern| [bytes.clone(), pattern]).collect());
 }
+
+#[test]
+fn long_runs_are_passed_over_in_both_directions() {
+    let texts = [4095, 4096, 4097, 9000].map(|len| format!("b{0}1{0}", "a".repeat(len)));
+    let patterns = ["^(.*)b", "^.*%d", "^b(a-)1", "[^1]+", "%d", "1a*$"];
+    let pairs =
+        texts.iter().flat_map(|text| patterns.map(|pattern| [text.clone(), pattern.into()]));
+    compare(pairs.flatten().collect());
+}

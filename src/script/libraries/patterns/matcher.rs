@@ -12,6 +12,8 @@ const MOST_CAPTURES: usize = 32;
 const MOST_CHOICES: usize = 5000;
 /// Bytes compared between polls.
 const STEPS_PER_POLL: usize = 20_000;
+/// The most bytes that are scanned between two counts of steps.
+const STRIDE: usize = 4096;
 /// The end of a capture that holds only a position.
 const POSITION: u32 = u32::MAX;
 
@@ -35,6 +37,7 @@ struct Progress<'a> {
 }
 
 /// What a repetition can try next, if the rest of the pattern fails.
+#[derive(Clone, Copy)]
 enum Choice<'a> {
     /// Giving back a byte, down to this place in the text.
     Shorter(usize),
@@ -75,7 +78,8 @@ impl<'a> Matcher<'a> {
 
     /// The first match that starts at `from` or later.
     pub fn find(&mut self, from: usize, poll: Poll) -> Result<Option<Range<usize>>> {
-        for start in from..self.text.len() + 1 {
+        let mut start = from;
+        while start <= self.text.len() {
             self.now = Progress { pattern: self.pattern, at: start, captures: 0, open: 0 };
             self.choices.clear();
             loop {
@@ -83,12 +87,17 @@ impl<'a> Matcher<'a> {
                 if self.now.pattern.is_empty() {
                     return Ok(Some(start..self.now.at));
                 }
-                if !(self.advance(poll)? || self.go_back()) {
+                if !(self.advance(poll)? || self.go_back(poll)?) {
                     break;
                 }
             }
-            if self.is_anchored {
+            if self.is_anchored || start == self.text.len() {
                 break;
+            }
+            // Only now, as the first try may have met a fault among the leading parentheses.
+            start += 1;
+            if let Some(leading) = Single::leading(self.pattern) {
+                start = self.pass(leading, false, start, poll)?;
             }
         }
         Ok(None)
@@ -125,6 +134,19 @@ impl<'a> Matcher<'a> {
         }
         self.steps = 0;
         poll()
+    }
+
+    /// Where the run of bytes from `at` ends that `single` accepts, or else refuses.
+    #[inline(always)]
+    fn pass(&mut self, single: Single, accepts: bool, mut at: usize, poll: Poll) -> Result<usize> {
+        loop {
+            let run = single.run(&self.text[at..self.text.len().min(at + STRIDE)], accepts);
+            at += run;
+            self.spend(run * single.cost(), poll)?;
+            if run < STRIDE {
+                return Ok(at);
+            }
+        }
     }
 
     /// Matches the next item of the pattern, if it can.
@@ -187,10 +209,16 @@ impl<'a> Matcher<'a> {
     #[inline]
     fn repeat(&mut self, (single, rest): (Single<'a>, &'a [u8]), poll: Poll) -> Result<bool> {
         self.steps += single.cost();
-        let (least, most) = match rest.first() {
-            Some(b'*') => (0, usize::MAX),
-            Some(b'+') => (1, usize::MAX),
-            Some(b'?') => (0, 1),
+        let start = self.now.at;
+        let least = match rest.first() {
+            Some(&sign @ (b'*' | b'+')) => {
+                self.now.at = self.pass(single, true, start, poll)?;
+                start + usize::from(sign == b'+')
+            }
+            Some(b'?') => {
+                self.take(single);
+                start
+            }
             Some(b'-') => {
                 self.now.pattern = &rest[1..];
                 return self.offer(Choice::Longer(single));
@@ -200,15 +228,11 @@ impl<'a> Matcher<'a> {
                 return Ok(self.take(single));
             }
         };
-        let start = self.now.at;
-        while self.now.at - start < most && self.take(single) {
-            self.spend(single.cost(), poll)?;
-        }
         self.now.pattern = &rest[1..];
-        if self.now.at > start + least && !self.now.pattern.is_empty() {
-            self.offer(Choice::Shorter(start + least))?;
+        if self.now.at > least && !self.now.pattern.is_empty() {
+            self.offer(Choice::Shorter(least))?;
         }
-        Ok(self.now.at >= start + least)
+        Ok(self.now.at >= least)
     }
 
     #[inline]
@@ -229,24 +253,63 @@ impl<'a> Matcher<'a> {
 
     /// Resumes from the latest repetition that has something left to try, if there is one.
     #[inline]
-    fn go_back(&mut self) -> bool {
-        while let Some((then, choice)) = self.choices.last_mut() {
+    fn go_back(&mut self, poll: Poll) -> Result<bool> {
+        while let Some(&(then, choice)) = self.choices.last() {
+            // Places where the rest of the pattern cannot start are passed over.
+            let leading = Single::leading(then.pattern);
             let next = match choice {
-                Choice::Shorter(least) => (then.at > *least).then(|| then.at - 1),
-                Choice::Longer(single) => {
-                    self.steps += single.cost();
-                    let byte = self.text.get(then.at);
-                    byte.is_some_and(|&byte| single.accepts(byte)).then_some(then.at + 1)
-                }
+                Choice::Shorter(least) => self.shorten(least..then.at, leading, poll)?,
+                Choice::Longer(single) => self.lengthen(single, then.at, leading, poll)?,
             };
+            let (then, _) = self.choices.last_mut().expect("it has just been read");
             if let Some(next) = next {
                 then.at = next;
                 self.now = *then;
-                return true;
+                return Ok(true);
             }
             self.choices.pop();
         }
-        false
+        Ok(false)
+    }
+
+    #[inline]
+    fn shorten(
+        &mut self,
+        mut spare: Range<usize>,
+        leading: Option<Single>,
+        poll: Poll,
+    ) -> Result<Option<usize>> {
+        let Some(leading) = leading else { return Ok(spare.next_back()) };
+        while !spare.is_empty() {
+            let from = spare.start.max(spare.end.saturating_sub(STRIDE));
+            let last = leading.last_in(&self.text[from..spare.end]).map(|last| from + last);
+            self.spend((spare.end - last.unwrap_or(from)) * leading.cost(), poll)?;
+            if last.is_some() {
+                return Ok(last);
+            }
+            spare.end = from;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn lengthen(
+        &mut self,
+        single: Single,
+        mut at: usize,
+        leading: Option<Single>,
+        poll: Poll,
+    ) -> Result<Option<usize>> {
+        let text = self.text;
+        let is_at = |single: Single, at| text.get(at).is_some_and(|&byte| single.accepts(byte));
+        while is_at(single, at) {
+            at += 1;
+            self.spend(single.cost() + leading.map_or(0, Single::cost), poll)?;
+            if leading.is_none_or(|leading| is_at(leading, at)) {
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -7,7 +7,6 @@ mod single;
 use std::ops::Range;
 
 use self::matcher::{Capture, Matcher};
-use crate::base::words::until_nul;
 use crate::script::bridge::{Kind, Raise, Result, Stack};
 use crate::script::host::Host;
 
@@ -58,19 +57,30 @@ fn push_captures(
     Ok(count as i32)
 }
 
+fn push_ends(lua: &mut Stack, whole: &Range<usize>) -> Result<i32> {
+    lua.push_number(whole.start as f64 + 1.0)?;
+    lua.push_number(whole.end as f64).map(|()| 2)
+}
+
 fn find(lua: &mut Stack, host: &mut dyn Host) -> Result<i32> {
     let (text, pattern, from) = search_arguments(lua)?;
-    let is_special = |byte| b"^$*+?.([%-".contains(byte);
-    let mut matcher = Matcher::new(text, pattern, true);
-    let found = if lua.is_true(4) || !until_nul(pattern).iter().any(is_special) {
-        memchr::memmem::find(&text[from..], pattern).map(|at| from + at..from + at + pattern.len())
-    } else {
-        matcher.find(from, &mut || lua.poll(host))?
+    let is_special = |byte: &u8| {
+        matches!(byte, b'^' | b'$' | b'*' | b'+' | b'?' | b'.' | b'(' | b'[' | b'%' | b'-')
     };
-    let Some(whole) = found else { return lua.push_nil().map(|()| 1) };
-    lua.push_number(whole.start as f64 + 1.0)?;
-    lua.push_number(whole.end as f64)?;
-    Ok(2 + push_captures(lua, &matcher, &whole, 0)?)
+    if lua.is_true(4) || !pattern.iter().take_while(|&&byte| byte != 0).any(is_special) {
+        let found = match pattern {
+            &[byte] => memchr::memchr(byte, &text[from..]),
+            _ => memchr::memmem::find(&text[from..], pattern),
+        };
+        if let Some(at) = found {
+            return push_ends(lua, &(from + at..from + at + pattern.len()));
+        }
+    } else if let mut matcher = Matcher::new(text, pattern, true)
+        && let Some(whole) = matcher.find(from, &mut || lua.poll(host))?
+    {
+        return Ok(push_ends(lua, &whole)? + push_captures(lua, &matcher, &whole, 0)?);
+    }
+    lua.push_nil().map(|()| 1)
 }
 
 fn first_match(lua: &mut Stack, host: &mut dyn Host) -> Result<i32> {

@@ -38,6 +38,7 @@ const fn letter_bits(letters: &[u8]) -> u32 {
 pub enum Single<'a> {
     Any,
     Byte(u8),
+    Not(u8),
     /// The bit of a class's letter, and whether its members are wanted or all other bytes.
     Class(u32, bool),
     /// What stands between the brackets, and the same choice.
@@ -46,16 +47,30 @@ pub enum Single<'a> {
 
 impl<'a> Single<'a> {
     /// The one that `pattern` starts with, and the rest. The pattern is not empty.
-    #[inline]
+    #[inline(always)]
     pub fn split_off(pattern: &'a [u8]) -> Result<(Self, &'a [u8])> {
         match pattern {
             [b'.', rest @ ..] => Ok((Self::Any, rest)),
             [b'%', escaped, rest @ ..] => Ok((Self::escaped(*escaped), rest)),
             [b'%'] | [] => Err(Raise::message("malformed pattern (ends with '%')")),
+            [b'[', b'^', byte, b']', rest @ ..] if *byte != b'%' => Ok((Self::Not(*byte), rest)),
             [b'[', b'^', set @ ..] => Self::set(set, false),
             [b'[', set @ ..] => Self::set(set, true),
             [byte, rest @ ..] => Ok((Self::Byte(*byte), rest)),
         }
+    }
+
+    /// The one that any match of `pattern` starts with, if that is plain to see.
+    #[inline]
+    pub fn leading(mut pattern: &'a [u8]) -> Option<Self> {
+        while let [b'(' | b')', rest @ ..] = pattern {
+            pattern = rest;
+        }
+        if matches!(pattern, [] | [b'$'] | [b'%', b'b' | b'f' | b'0'..=b'9', ..]) {
+            return None;
+        }
+        let (single, rest) = Self::split_off(pattern).ok()?;
+        (!matches!(rest, [b'*' | b'?' | b'-', ..])).then_some(single)
     }
 
     #[inline]
@@ -84,11 +99,32 @@ impl<'a> Single<'a> {
         if let Self::Set(members, _) = self { members.len() } else { 1 }
     }
 
+    /// How many bytes at the start of `text` it accepts, or else refuses.
+    #[inline(always)]
+    pub fn run(self, text: &[u8], accepts: bool) -> usize {
+        let end = match (self, accepts) {
+            (Self::Any, true) => None,
+            (Self::Byte(own), false) | (Self::Not(own), true) => memchr::memchr(own, text),
+            _ => text.iter().position(|&byte| self.accepts(byte) != accepts),
+        };
+        end.unwrap_or(text.len())
+    }
+
+    /// Where the last byte that it accepts is.
     #[inline]
+    pub fn last_in(self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Byte(own) => memchr::memrchr(own, text),
+            _ => text.iter().rposition(|&byte| self.accepts(byte)),
+        }
+    }
+
+    #[inline(always)]
     pub fn accepts(self, byte: u8) -> bool {
         match self {
             Self::Any => true,
             Self::Byte(own) => own == byte,
+            Self::Not(own) => own != byte,
             Self::Class(bit, is_wanted) => (CLASSES[usize::from(byte)] & bit != 0) == is_wanted,
             Self::Set(members, is_wanted) => is_member(members, byte) == is_wanted,
         }
