@@ -1,15 +1,20 @@
 //! An append-only log is replayed, cut short or refused, and what loads can be dumped and restored.
-//! The part of it that was called whole must load again, and be whole.
+//! The part of it that was called whole must load again, and be whole. Read as a manifest, the
+//! input is refused or survives being written.
 #![no_main]
 
 use std::sync::LazyLock;
 
 use ochre::persist::load::Content;
+use ochre::persist::manifest::Manifest;
 use ochre_fuzz::{Server, requests};
 use rand::RngExt;
 use rand::rngs::SmallRng;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let Ok(manifest) = Manifest::parse(input) {
+        assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
+    }
     let mut server = Server::default();
     let outcome = server.load(input, Content::Log);
     server.check_values();
@@ -30,6 +35,8 @@ static SEEDS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         transaction.map(requests::encode).concat(),
         b"#TS:1800000000\r\n".into(),
         vec![0; 8],
+        b"file a.rdb seq 1 type b\nfile \"b\\x00 c\" seq 1 type h\n# covers snapshot ff\n".into(),
+        b"file a.aof seq 2 type i startoffset 7\n".into(),
     ]
 });
 

@@ -10,7 +10,7 @@ mod jobs;
 mod keeper;
 pub mod load;
 mod log;
-mod manifest;
+pub mod manifest;
 mod recovery;
 pub mod requests;
 pub mod snapshot;
