@@ -8,6 +8,7 @@ pub mod commands;
 pub mod config;
 pub mod engine;
 pub mod keyspace;
+pub mod net;
 pub mod persist;
 pub mod rdb;
 pub mod resp;

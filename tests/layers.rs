@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 const LAYERS: &[&[&str]] = &[
     &["base"],
     &["resp", "config"],
-    &["collections"],
+    &["collections", "net"],
     &["types"],
     &["keyspace", "rdb"],
     &["engine"],

@@ -34,6 +34,8 @@ bitflags::bitflags! {
         /// Its user lacks some right, so each of its commands is checked.
         const RESTRICTED = 1 << 30;
         const BLOCKED = 1 << 1;
+        /// Its connection belongs to another part of the server, or soon will.
+        const DETACHED = 1 << 30;
         /// Runs nothing more, and is disconnected once its output is sent.
         const CLOSING = 1 << 2;
         /// Is disconnected without its output.
@@ -58,7 +60,8 @@ bitflags::bitflags! {
 
 impl Mode {
     /// Those in which its next command must not start.
-    pub const STOPPED: Self = Self::BLOCKED.union(Self::CLOSING).union(Self::KILLED);
+    pub const STOPPED: Self =
+        Self::BLOCKED.union(Self::CLOSING).union(Self::KILLED).union(Self::DETACHED);
     /// Those in which a reply is dropped.
     pub const QUIET: Self = Self::REPLIES_OFF.union(Self::SKIP_REPLY).union(Self::SKIP_NEXT_REPLY);
 }
@@ -74,6 +77,7 @@ pub struct Client {
     pub(super) parser: Parser,
     needs_attention: bool,
     is_deferred: bool,
+    pub heir: Option<super::Heir>,
     pub last_command: Option<CommandId>,
     pub last_active: Millis,
     pub commands: u64,
@@ -249,6 +253,7 @@ impl Engine {
             parser: Parser::default(),
             needs_attention: false,
             is_deferred: false,
+            heir: None,
             last_command: None,
             last_active: self.db.now(),
             commands: 0,

@@ -14,6 +14,7 @@ mod dialects;
 mod effects;
 mod endpoints;
 mod gate;
+mod handover;
 mod help;
 mod key_spec;
 mod memory;
@@ -50,6 +51,7 @@ pub use client::{Client, ClientKey, Clients, Mode};
 pub use command::{Categories, Command, Family, Flags, Handler};
 pub use effects::EffectLog;
 pub use endpoints::{Address, Endpoints};
+pub use handover::Heir;
 pub use help::{container, help, list_subcommands};
 pub use key_spec::{Begin, Find, KeySpec, counted_keys, key, keys};
 pub use outbound::{Answer, LinkError, Outbound, Target};
@@ -72,6 +74,7 @@ use crate::resp::Reply;
 use crate::types::Limits;
 
 /// What the program around the engine does for it.
+/// For `Host::detach`, see [`Engine::detach`].
 pub trait Host {
     /// Serves the other connections once, from inside a long script or while data loads.
     fn serve_others(&self, engine: &mut Engine);

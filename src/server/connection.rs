@@ -6,8 +6,8 @@ use std::task::Waker;
 use tokio::io::Interest;
 
 use super::input::{Input, SpareBuffers};
-use super::transport::{Arrival, Transport};
 use crate::engine::{ClientKey, Engine, Mode};
+use crate::net::transport::{Arrival, Transport};
 
 /// The most that one write offers, so that a huge reply does not hold others up.
 const LARGEST_WRITE: usize = 1 << 20;
@@ -30,6 +30,7 @@ pub enum Next {
     /// It can go on at once, when the others have had their turn.
     Again,
     Close,
+    Detach,
 }
 
 impl Connection {
@@ -44,6 +45,10 @@ impl Connection {
             has_ended: false,
             is_congested: false,
         }
+    }
+
+    pub fn into_parts(self) -> (Transport, Vec<u8>) {
+        (self.transport, self.input.unprocessed().into())
     }
 
     /// Reads once, unless earlier requests are ready to run. True if there may be more to read.
@@ -123,6 +128,8 @@ impl Connection {
             Next::Again
         } else if is_flushed && (self.has_ended || mode.contains(Mode::CLOSING)) {
             Next::Close
+        } else if is_flushed && mode.contains(Mode::DETACHED) {
+            Next::Detach
         } else {
             Next::Wait
         }

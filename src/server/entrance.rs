@@ -9,10 +9,10 @@ use socket2::{SockAddr, Socket};
 
 use super::handshakes::{Handshakes, Newcomer};
 use super::listener::{self, Listener};
-use super::tls;
-use super::transport::Transport;
 use crate::config::Config;
 use crate::engine::{Engine, Refusal};
+use crate::net::tls;
+use crate::net::transport::Transport;
 
 const ACCEPTS_PER_TURN: usize = 32;
 const MOST_HANDSHAKES: usize = 1024;

@@ -6,8 +6,8 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use super::ready::Ready;
-use super::transport::Transport;
 use crate::engine::Endpoints;
+use crate::net::transport::Transport;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 /// After this long, a handshake gives its place to a newcomer who has none.

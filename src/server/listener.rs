@@ -14,9 +14,9 @@ use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::Interest;
 
 use super::about;
-use super::transport::{Watched, watch};
 use crate::config::Config;
 use crate::engine::{Address, Endpoints};
+use crate::net::transport::{Watched, watch};
 
 pub struct Listener {
     socket: Watched,

@@ -13,8 +13,6 @@ mod network;
 mod outbound;
 mod ready;
 mod system;
-mod tls;
-mod transport;
 mod tuning;
 
 use std::future::poll_fn;

@@ -11,9 +11,9 @@ use super::entrance::Entrance;
 use super::handshakes::Newcomer;
 use super::input::SpareBuffers;
 use super::ready::Ready;
-use super::tls::Session;
 use crate::config::{Config, UserField};
 use crate::engine::{ClientKey, Engine, Host, Refusal};
+use crate::net::tls::Session;
 use crate::resp::Reply;
 
 /// Nothing here stays borrowed while the engine runs, because a long script calls back in.
@@ -144,6 +144,12 @@ impl Network {
                 Next::Close => {
                     state.connections[key.0] = None;
                     engine.disconnect(key);
+                }
+                Next::Detach => {
+                    let connection = state.connections[key.0].take().expect("it has just sent");
+                    let (transport, unread) = connection.into_parts();
+                    let heir = engine.clients[key].heir.take().expect("it is being detached");
+                    heir(engine, transport, unread);
                 }
             }
         }

@@ -7,7 +7,7 @@ use socket2::Socket;
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
 
-use crate::server::transport::Arrival;
+use crate::net::transport::Arrival;
 
 const LARGEST_READ: usize = 64 << 10;
 /// Little enough that rustls can hold what follows the handshake in the same read.

@@ -1,0 +1,4 @@
+//! Streams of bytes between processes, whoever opens them.
+
+pub mod tls;
+pub mod transport;
