@@ -200,16 +200,16 @@ inert! {
         "locale-collate" = "", Text, Live;
     }
     Meaningless("The hash seed is always random, so a SCAN cursor holds for one run of one server") {
-        "hash-seed" = "", Text, AtStartup;
+        "hash-seed" = "", Text, Live;
     }
     Meaningless("Ochre always presents itself as Redis") {
         "extended-redis-compatibility" = "no", Flag, Live;
     }
     Meaningless("Ochre listens on plain TCP, which Multipath TCP falls back to, and not on RDMA") {
-        "mptcp" = "no", Flag, AtStartup;
+        "mptcp" = "no", Flag, Live;
         "rdma-bind" = "", Words, Live;
-        "rdma-completion-vector" = "-1", Number(-1, 1024), AtStartup;
-        "rdma-rx-size" = "1048576", Size(1), AtStartup;
+        "rdma-completion-vector" = "-1", Number(-1, 1024), Live;
+        "rdma-rx-size" = "1048576", Size(1), Live;
     }
     Meaningless("TLS keys are agreed on elliptic curves, which need no parameters") {
         "tls-dh-params-file" = "", Text, Live;
@@ -259,7 +259,7 @@ inert! {
         "repl-diskless-sync" = "yes", Flag, Live;
         "repl-diskless-sync-delay" = "5", COUNT, Live;
         "repl-diskless-sync-max-replicas" = "0", COUNT, Live;
-        "repl-mptcp" = "no", Flag, AtStartup;
+        "repl-mptcp" = "no", Flag, Live;
         "repl-ping-replica-period" | "repl-ping-slave-period" = "10", POSITIVE, Live;
         "repl-rdb-channel" = "yes", Flag, Live, hidden;
         "repl-timeout" = "60", POSITIVE, Live;
@@ -291,7 +291,7 @@ inert! {
         "cluster-compatibility-sample-ratio" = "0", Number(0, 100), Live;
         "cluster-config-file" = "nodes.conf", Text, AtStartup;
         "cluster-config-save-behavior" = "sync", Word("sync best-effort"), Live;
-        "cluster-databases" = "1", POSITIVE, AtStartup;
+        "cluster-databases" = "1", POSITIVE, Live;
         "cluster-link-sendbuf-limit" = "0", Size(0), Live;
         "cluster-manual-failover-timeout" = "5000", POSITIVE, Live;
         "cluster-message-gossip-perc" = "10", Number(1, 100), Live, hidden;
