@@ -1,8 +1,8 @@
 //! The memory that clients hold, and `maxmemory-clients`, which closes the largest of them.
 //!
-//! Under `auto`, clients may together hold as much as is still free, and so about half of what the
-//! data leaves: a buffer needs room to be copied when it grows. A client's figure is renewed after
-//! each write to it, and whenever something is added that no write follows.
+//! Under `auto`, clients may together hold half as much as is still free, and so a third of what the
+//! data leaves: a buffer that grows is copied to one of twice its size. A client's figure is renewed
+//! after each write to it, and whenever something is added that no write follows.
 
 use super::{Client, ClientKey, Engine, Mode};
 use crate::base::{memory, process};
@@ -49,7 +49,7 @@ pub(super) struct Account {
 
 #[derive(Default)]
 pub(super) struct Budget {
-    /// The most that the process may use.
+    /// The most that the process may use, as last read.
     process_limit: usize,
     /// What the clients that can be evicted hold.
     total: usize,
@@ -68,16 +68,20 @@ impl Budget {
         (self.process_limit / ASSURED_PART).max(LEAST_ASSURED)
     }
 
-    fn free(&self) -> usize {
-        (self.process_limit / 8 * 7 + self.leaving).saturating_sub(memory::used())
+    pub(super) fn has_room_for(&self, bytes: usize) -> bool {
+        bytes <= self.longest_reply
     }
 
-    pub(super) fn measure(&mut self) {
-        self.longest_reply = (self.free() / 2).max(self.assured());
+    fn free(&self) -> usize {
+        self.process_limit.saturating_add(self.leaving).saturating_sub(memory::used())
+    }
+
+    fn measure(&mut self) {
+        self.longest_reply = (self.free() / 3).max(self.assured());
     }
 
     fn is_exceeded(&self) -> bool {
-        self.total > self.threshold && (self.limit.is_some() || self.total > self.free())
+        self.total > self.threshold && (self.limit.is_some() || self.total > self.free() / 2)
     }
 
     pub(super) fn close(&mut self, account: &Account) {
@@ -123,9 +127,11 @@ impl Client {
 }
 
 impl Engine {
-    pub(super) fn configure_client_memory(&mut self) {
+    /// Works out the limits anew, from the settings and from what the system allows now.
+    pub(super) fn review_client_memory(&mut self) {
+        let process_limit = self.memory_ceiling().or_else(process::system_memory);
         let budget = &mut self.client_budget;
-        budget.process_limit = process::system_memory().unwrap_or(usize::MAX / 2);
+        budget.process_limit = process_limit.unwrap_or(usize::MAX);
         let whole = Some(self.config.maxmemory).filter(|&bytes| bytes > 0);
         budget.limit = match self.config.maxmemory_clients {
             Allowance::Auto => None,
@@ -143,7 +149,7 @@ impl Engine {
     pub fn script_memory_limit(&self) -> usize {
         let whole = self.client_budget.process_limit;
         let given = self.config.script_memory_limit.bytes_of(whole);
-        given.unwrap_or((whole / 8).min(1 << 30)).max(1 << 20)
+        given.unwrap_or((whole / 8).clamp(16 << 20, 1 << 30)).max(1 << 20)
     }
 
     /// The most output that a client may have while one of its commands is still writing.

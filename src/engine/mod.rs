@@ -192,7 +192,7 @@ impl Engine {
     pub fn apply_config(&mut self) {
         self.db.limits = Limits::from(&self.config);
         self.stopwatch.configure(&self.config);
-        self.configure_client_memory();
+        self.review_client_memory();
         self.apply_requirepass();
         self.configure_memory();
         self.update_observers();

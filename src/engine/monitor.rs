@@ -23,6 +23,15 @@ impl Engine {
         if self.table[id].flags.contains(Flags::ADMIN) {
             return;
         }
+        // A byte takes up to four in the line, which is then copied.
+        if !self.client_budget.has_room_for(4 * words.iter().map(|word| word.len()).sum::<usize>())
+        {
+            return self
+                .monitors
+                .clone()
+                .into_iter()
+                .for_each(|monitor| self.evict_client(monitor));
+        }
         let micros = self.unix_micros();
         let mut line = format!(
             "{}.{:06} [{} {}]",

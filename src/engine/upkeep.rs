@@ -40,8 +40,8 @@ impl Engine {
             self.upkeep.is_sweeping = !self.upkeep.leaves_unread_keys;
             self.stopwatch.clock.follow_system_time();
             self.stats.sample(now);
-            self.client_budget.measure();
             self.review_memory_at_tick();
+            self.review_client_memory();
         }
         if !(0..CLIENT_CHECK_INTERVAL).contains(&(now - self.upkeep.last_client_check)) {
             self.upkeep.last_client_check = now;

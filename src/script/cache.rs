@@ -70,6 +70,15 @@ impl<T: Copy> Cache<T> {
         if self.recent.len() <= MAX_EVAL_SCRIPTS {
             return None;
         }
+        self.evict()
+    }
+
+    /// Removes the older half of those that may be evicted.
+    pub fn evict_half(&mut self) -> Vec<T> {
+        (0..self.recent.len().div_ceil(2)).filter_map(|_| self.evict()).collect()
+    }
+
+    fn evict(&mut self) -> Option<T> {
         let (&oldest, _) = self.recent.iter().min_by_key(|(_, (_, last_use))| last_use)?;
         self.recent.remove(&oldest).map(|(script, _)| script)
     }

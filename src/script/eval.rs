@@ -111,7 +111,16 @@ fn find_or_compile(cx: &mut Engine, source: &[u8], pin: bool) -> Result<(Digest,
     }
     let (flags, code) = read_shebang(source)?;
     Interpreter::<EvalWorld>::lend(cx, |cx, interpreter| {
-        interpreter.vm.enter(cx.script_memory_limit(), |lua| {
+        let limit = cx.script_memory_limit();
+        // Few scripts can fill memory if they are large, and must not shut out those that follow.
+        let is_crowded = interpreter.vm.used_bytes() > limit / 2;
+        interpreter.vm.enter(limit, |lua| {
+            if is_crowded {
+                for evicted in Scripting::of(cx).scripts.evict_half() {
+                    lua.release(evicted.function);
+                    cx.stats.evicted_scripts += 1;
+                }
+            }
             run::compile(lua, code, b"@user_script", "Error compiling script (new function)")?;
             let script = Script { function: lua.keep(), flags };
             let scripts = &mut Scripting::of(cx).scripts;

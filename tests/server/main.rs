@@ -1,6 +1,7 @@
 //! The server as a real process, over sockets.
 
 mod bounded_memory;
+mod client_memory;
 mod daemon;
 mod logging;
 mod long_scripts;
