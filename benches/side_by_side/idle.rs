@@ -21,11 +21,9 @@ const ALMOST_NO_CPU: (Unit, Goal) = (CPU_USE, Goal::AtMost(0.5));
 
 pub fn rows() -> Vec<Row> {
     vec![
-        trial("Idle, no connections", [ALMOST_NO_CPU], |stage| {
-            Ok([cpu_percent(&stage.start(&[])?)?])
-        }),
+        trial("idle/alone", [ALMOST_NO_CPU], |stage| Ok([cpu_percent(&stage.start(&[])?)?])),
         trial(
-            "Idle, 10,000 connections",
+            "idle/10000-connections",
             [(BYTES_EACH, Goal::AtMost(4096.0)), ALMOST_NO_CPU],
             |stage| {
                 let server = stage.start(&["--maxclients", &(CONNECTIONS + 10).to_string()])?;
