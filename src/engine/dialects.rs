@@ -27,10 +27,10 @@ pub(super) fn translate<'a>(words: &[&'a [u8]]) -> Option<Translation<'a>> {
     };
     let (words, loss) = match &words.first()?.to_ascii_lowercase()[..] {
         b"xcfgset" | b"xidmprecord" => (Vec::new(), Some(PRODUCERS)),
-        b"xadd" => {
-            let at = (2..words.len()).find(|&at| is(at, "IDMP") || is(at, "IDMPAUTO"))?;
-            let after = words.get(at + if is(at, "IDMP") { 3 } else { 2 }..)?;
-            ([&words[..at], after].concat(), Some(PRODUCERS))
+        b"xadd" | b"xtrim" => return stream_options(words),
+        // Valkey takes any word in the place of FIELDS.
+        b"hgetdel" | b"hpersist" => {
+            ([words.get(..2)?, &[b"FIELDS"], words.get(3..)?].concat(), None)
         }
         // It changes at most how a HyperLogLog is encoded.
         b"pfdebug" => (Vec::new(), None),
@@ -41,4 +41,28 @@ pub(super) fn translate<'a>(words: &[&'a [u8]]) -> Option<Translation<'a>> {
         _ => return None,
     };
     Some(Translation { words, loss })
+}
+
+/// Leaves out the options for producers, and a LIMIT, which the peers keep beside a trim that they
+/// have made exact and then ignore.
+fn stream_options<'a>(words: &[&'a [u8]]) -> Option<Translation<'a>> {
+    let (mut kept, mut rest, mut loss) = (words.get(..2)?.to_vec(), &words[2..], None);
+    while let Some(option) = rest.first() {
+        let (len, is_kept) = match &option.to_ascii_uppercase()[..] {
+            b"LIMIT" | b"IDMPAUTO" => (2, false),
+            b"IDMP" => (3, false),
+            b"MAXLEN" | b"MINID" => {
+                (if matches!(*rest.get(1)?, b"=" | b"~") { 3 } else { 2 }, true)
+            }
+            b"NOMKSTREAM" | b"KEEPREF" | b"DELREF" | b"ACKED" => (1, true),
+            _ => (rest.len(), true),
+        };
+        let taken = rest.split_off(..len)?;
+        if is_kept {
+            kept.extend(taken);
+        } else if !option.eq_ignore_ascii_case(b"LIMIT") {
+            loss = Some(PRODUCERS);
+        }
+    }
+    Some(Translation { words: kept, loss })
 }

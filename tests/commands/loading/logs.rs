@@ -151,6 +151,9 @@ fn forms_that_only_the_peers_log_are_translated() {
     let bytes = log(&[
         "XADD s IDMP producer request 1-1 IDMP 1",
         "XADD s IDMPAUTO producer MAXLEN = 5 2-1 a 2",
+        "XADD trimmed MAXLEN = 5 LIMIT 1 1-1 LIMIT 1",
+        "XTRIM trimmed MINID = 2 LIMIT 1",
+        "HGETDEL h anything 1 a",
         "XCFGSET s IDMP-DURATION 500",
         "XIDMPRECORD s producer request 1-1",
         "PFDEBUG TODENSE counter",
@@ -162,6 +165,7 @@ fn forms_that_only_the_peers_log_are_translated() {
     assert_eq!(server.engine.stats.errors, 0);
     server.check(
         "XRANGE s - + => *2 *2 $3 1-1 *2 $4 IDMP $1 1 *2 $3 2-1 *2 $1 a $1 2
+        XLEN trimmed => :0
         HPEXPIRETIME h FIELDS 2 a b => *2 :70368744177663 :70368744177663",
     );
 }
