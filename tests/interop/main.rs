@@ -2,6 +2,7 @@
 
 mod command_table;
 mod differential;
+mod folders;
 mod migrate;
 mod payloads;
 #[path = "../support/samples.rs"]

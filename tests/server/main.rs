@@ -2,7 +2,9 @@
 
 mod bounded_memory;
 mod client_memory;
+mod crashes;
 mod daemon;
+mod keeping;
 mod logging;
 mod long_scripts;
 mod migrate;

@@ -48,7 +48,7 @@ impl Client {
     }
 
     pub fn try_call(&mut self, args: &[impl AsRef<[u8]>]) -> io::Result<Reply> {
-        self.reader.get_mut().write_all(&encode_request(args))?;
+        self.try_send_raw(&encode_request(args))?;
         self.try_read()
     }
 
@@ -60,7 +60,11 @@ impl Client {
 
     #[track_caller]
     pub fn send_raw(&mut self, bytes: &[u8]) {
-        self.reader.get_mut().write_all(bytes).expect("the server takes the request");
+        self.try_send_raw(bytes).expect("the server takes the request");
+    }
+
+    pub fn try_send_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.reader.get_mut().write_all(bytes)
     }
 
     #[track_caller]

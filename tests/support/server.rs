@@ -16,6 +16,7 @@ use super::{Client, Protocol};
 /// How long a server may take to start or to exit.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
+const KEEP_NOTHING: &[&str] = &["--save", "", "--appendonly", "no"];
 const LOG_FILE: &str = "output.log";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,7 @@ fn peers_directory() -> PathBuf {
     })
 }
 
-/// A running server with no persistence and a directory of its own. Dropping it kills it.
+/// A running server with a directory of its own. Dropping it kills it.
 pub struct Server {
     child: Child,
     port: u16,
@@ -66,14 +67,26 @@ impl Server {
         Self::start(Product::Ochre, flags)
     }
 
-    /// Returns once the server answers. `flags` come last, so they override the defaults.
+    /// Starts one that keeps nothing unless `flags` say so, and returns once it answers.
     pub fn start(product: Product, flags: &[&str]) -> Self {
-        Self::start_by(product, flags, || Command::new(product.program("server")))
+        let flags = [KEEP_NOTHING, flags].concat();
+        Self::start_by(product, &flags, || Command::new(product.program("server")))
+    }
+
+    /// A server with its own defaults for keeping data, in a `folder` that outlasts it.
+    pub fn keeping(product: Product, folder: &Path, flags: &[&str]) -> Self {
+        let flags = [&["--dir", folder.to_str().unwrap()], flags].concat();
+        Self::start_by(product, &flags, || Command::new(product.program("server")))
+    }
+
+    /// Starts one with its own defaults, and does not wait for it to answer.
+    pub fn spawn(product: Product, flags: &[&str]) -> Self {
+        Self::launch(Command::new(product.program("server")), flags)
     }
 
     /// Ochre, started by a shell that first runs `command`, such as `ulimit`.
     pub fn ochre_after(command: &str, flags: &[&str]) -> Self {
-        Self::start_by(Product::Ochre, flags, || {
+        Self::start_by(Product::Ochre, &[KEEP_NOTHING, flags].concat(), || {
             let mut shell = Command::new("sh");
             shell.args(["-c", &format!("{command} && exec \"$0\" \"$@\"")]);
             shell.arg(Product::Ochre.program("server"));
@@ -85,7 +98,7 @@ impl Server {
         let mut log = String::new();
         // Another process can take the port between the probe and the server's own bind.
         for _ in 0..3 {
-            let mut server = Self::spawn(program(), flags);
+            let mut server = Self::launch(program(), flags);
             if server.becomes_ready() {
                 return server;
             }
@@ -94,13 +107,13 @@ impl Server {
         panic!("{product:?} did not start with {flags:?}:\n{log}");
     }
 
-    fn spawn(mut program: Command, flags: &[&str]) -> Self {
+    fn launch(mut program: Command, flags: &[&str]) -> Self {
         let directory = TempDir::new().expect("a temporary directory");
         let log = File::create(directory.path().join(LOG_FILE)).expect("a log file");
         let port = free_port();
         let child = program
             .args(["--bind", "127.0.0.1", "--port", &port.to_string()])
-            .args(["--save", "", "--appendonly", "no", "--dir"])
+            .arg("--dir")
             .arg(directory.path())
             .args(flags)
             .stdin(Stdio::null())

@@ -1,6 +1,6 @@
 //! For tests of how Ochre starts and stops, which `Server` does for other tests.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -21,6 +21,14 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 pub fn signal(name: &str, pid: impl ToString) {
     assert!(Command::new("kill").args([name, &pid.to_string()]).status().unwrap().success());
+}
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy_folder(&from, &to) } else { _ = fs::copy(from, to).unwrap() }
+    }
 }
 
 /// A folder and a port for servers that a test starts in a way of its own. The one whose id is in

@@ -1,14 +1,20 @@
 //! The effect log, replayed later and with other randomness, gives the data that the commands gave.
 
 use std::cell::Cell;
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use ochre::base::clock::Clock;
 use ochre::config::{Access, Config};
 use ochre::engine::{ClientKey, Endpoints, Engine};
+use ochre::persist::load::{Content, load};
+use ochre::persist::snapshot::Snapshot;
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
-use super::families;
 use super::generator::{Generator, Route};
+use super::state::KeyState;
+use super::{families, setting};
 use crate::support::encode_request;
 
 /// A database, a key in it, and its deadline.
@@ -76,5 +82,73 @@ fn replaying_the_effects_of_every_command_gives_the_same_data() {
             assert_eq!(primary.data(), copy.data(), "seed {seed}, episode {episode}");
             primary.run(b"FLUSHALL\r\n");
         }
+    }
+}
+
+/// Every key in full, with a stream's groups and a hash's field deadlines.
+fn contents(node: &mut Node) -> Vec<(usize, String, KeyState)> {
+    let databases = node.engine.db.databases().iter().enumerate();
+    let keys = databases.flat_map(|(index, database)| {
+        database.entries().iter().map(move |stored| (index, stored.key().to_vec()))
+    });
+    let mut keys = Vec::from_iter(keys);
+    keys.sort();
+    let read = |(index, key): (usize, Vec<u8>)| {
+        node.run(format!("SELECT {index}\r\n").as_bytes());
+        (index, key.escape_ascii().to_string(), KeyState::read(node, &key))
+    };
+    keys.into_iter().map(read).filter(|(.., state)| state.kind != "none").collect()
+}
+
+/// The snapshot is taken a little at a time between the commands, while the clock moves on.
+#[test]
+fn a_snapshot_plus_the_log_after_it_is_the_live_data() {
+    let first_seed = 24 * setting("OCHRE_SEED", 1) as u64;
+    for seed in first_seed..first_seed + 24 * setting("OCHRE_SEEDS", 1) as u64 {
+        let route = [Route::Direct, Route::ThroughLua, Route::InTransaction][seed as usize % 3];
+        let mut generator = Generator::new(families::ALL, route, seed);
+        let (mut random, nanos) = (SmallRng::seed_from_u64(seed), Rc::new(Cell::new(START_NANOS)));
+        let mut live = Node::with_clock(Clock::Manual(nanos.clone()), 1);
+        live.engine.enable_effect_log();
+        if seed % 2 == 0 {
+            // Small values then take the forms of big ones.
+            for name in
+                ["hash-max-listpack", "zset-max-listpack", "set-max-listpack", "set-max-intset"]
+            {
+                live.run(format!("CONFIG SET {name}-entries 1\r\n").as_bytes());
+            }
+        }
+        generator.fill().iter().for_each(|command| drop(live.run(&encode_request(&command.args))));
+        let (moment, mut snapshot) = (random.random_range(0..200), None);
+        for step in 0..600 {
+            if step == moment {
+                live.engine.effects.consume();
+                live.engine.effects.restart();
+                snapshot =
+                    Snapshot::start(&mut live.engine, Vec::new(), Vec::new(), |file, _| Ok(file))
+                        .ok();
+            }
+            let count = if route == Route::InTransaction { 3 } else { 1 };
+            let requests = (0..count).flat_map(|_| encode_request(&generator.command().args));
+            let (open, close) = if count > 1 { ("MULTI\r\n", "EXEC\r\n") } else { ("", "") };
+            live.run(&Vec::from_iter(open.bytes().chain(requests).chain(close.bytes())));
+            if let Some(snapshot) = snapshot.as_mut().filter(|_| random.random_ratio(1, 8)) {
+                snapshot.collect_some(&mut live.engine);
+            }
+            if random.random_ratio(1, 50) {
+                nanos.update(|nanos| nanos + (1_000_000 << random.random_range(0..20)));
+                live.engine.upkeep();
+            }
+        }
+        let base = snapshot.expect("it has started").finish(&mut live.engine).unwrap();
+        nanos.update(|nanos| nanos + 1_000_000);
+        let mut copy = Node::new(nanos.get(), 2);
+        for (file, content) in [(base, Content::Base), (live.engine.effects.take(), Content::Log)] {
+            load(&mut copy.engine, &file[..], 0, content, &mut |_, _| ControlFlow::Continue(()))
+                .unwrap_or_else(|error| panic!("seed {seed}, {content:?}: {error}"));
+        }
+        let [live, copy] = [live, copy].each_mut().map(contents);
+        let difference = live.iter().zip(&copy).find(|(live, copy)| live != copy);
+        assert_eq!((difference, live.len()), (None, copy.len()), "seed {seed}");
     }
 }
