@@ -17,6 +17,7 @@ use crate::engine::{Engine, Service};
 use crate::resp::Error;
 
 const SYNC_INTERVAL: Millis = 1000;
+const LARGEST_GROUP: usize = 256 << 10;
 /// How often a full disk is tried again.
 const ROOM_CHECK_INTERVAL: Millis = 100;
 
@@ -114,26 +115,27 @@ impl Keeper {
     }
 
     /// Moves the pending effects to the log, does `action` with it, and acts on how that leaves it.
-    /// This is the one place where effects are drained.
     pub fn flush(&mut self, engine: &mut Engine, action: impl FnOnce(&mut Log) -> io::Result<()>) {
+        self.with_log(engine, |log, engine| drain(engine, log).and_then(|()| action(log)));
+    }
+
+    #[inline]
+    fn with_log(
+        &mut self,
+        engine: &mut Engine,
+        action: impl FnOnce(&mut Log, &mut Engine) -> io::Result<()>,
+    ) {
         let Some(log) = &mut self.log else { return };
-        let mut outcome = log.collect_sync(false);
-        if outcome.is_ok() && !engine.effects.pending().is_empty() {
-            if engine.config.aof_timestamp_enabled {
-                log.note_time(engine.db.now() / 1000);
-            }
-            let start =
-                (engine.config.latency_monitor_threshold > 0).then(|| engine.steady_nanos());
-            outcome = log.append(engine.effects.pending(), engine.effects.offset());
-            engine.effects.consume();
-            if let Some(start) = start {
-                engine.note_latency("aof-write", engine.steady_nanos() - start);
-            }
-        }
-        match outcome.and_then(|()| action(log)) {
+        match log.collect_sync(false).and_then(|()| action(log, engine)) {
             Ok(()) => self.sync_and_release(engine),
             Err(error) => self.break_log(engine, &error),
         }
+    }
+
+    /// `appendfsync`, as it applies now.
+    fn policy(&self, engine: &Engine) -> Fsync {
+        let is_held_off = engine.config.no_appendfsync_on_rewrite && self.job.is_some();
+        if is_held_off { Fsync::No } else { engine.config.appendfsync }
     }
 
     /// Brings the disk up to date with every effect, as far as that can be done.
@@ -147,10 +149,8 @@ impl Keeper {
     }
 
     fn sync_and_release(&mut self, engine: &mut Engine) {
+        let (now, policy) = (engine.db.now(), self.policy(engine));
         let Some(log) = &mut self.log else { return };
-        let now = engine.db.now();
-        let is_held_off = engine.config.no_appendfsync_on_rewrite && self.job.is_some();
-        let policy = if is_held_off { Fsync::No } else { engine.config.appendfsync };
         let is_due = !(0..SYNC_INTERVAL).contains(&(now - log.last_sync_start));
         log.note_lateness(is_due && policy == Fsync::EverySecond);
         match policy {
@@ -244,7 +244,16 @@ impl Keeper {
     }
 
     fn end_turn(&mut self, engine: &mut Engine) {
-        self.flush(engine, |_| Ok(()));
+        let awaits_syncs = self.policy(engine) == Fsync::Always;
+        self.with_log(engine, |log, engine| {
+            // No reply could leave before the next sync anyway, so its group shares one write.
+            let gathers = awaits_syncs && log.is_syncing();
+            if gathers && engine.effects.pending().len() < LARGEST_GROUP {
+                Ok(())
+            } else {
+                drain(engine, log)
+            }
+        });
         if let Some(error) = self.withdrawal.take_if(|_| !engine.is_inside_command()) {
             engine.withdraw_held_output(&error);
             // A log that works again closes the gate behind them.
@@ -267,6 +276,24 @@ impl Keeper {
         }
         self.step_job(engine)
     }
+}
+
+/// The one place where effects are taken from the engine.
+#[inline]
+fn drain(engine: &mut Engine, log: &mut Log) -> io::Result<()> {
+    if engine.effects.pending().is_empty() {
+        return Ok(());
+    }
+    if engine.config.aof_timestamp_enabled {
+        log.note_time(engine.db.now() / 1000);
+    }
+    let start = (engine.config.latency_monitor_threshold > 0).then(|| engine.steady_nanos());
+    let outcome = log.append(engine.effects.pending(), engine.effects.offset());
+    engine.effects.consume();
+    if let Some(start) = start {
+        engine.note_latency("aof-write", engine.steady_nanos() - start);
+    }
+    outcome
 }
 
 /// The keeper as the engine holds it.
