@@ -41,6 +41,9 @@ pub struct Stats {
     pub evicted_scripts: u64,
     /// By compaction.
     pub moved_blocks: u64,
+    /// Snapshots and rewrites of the log that were started.
+    pub saves: u64,
+    pub rewrites: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,
     /// Newest first.

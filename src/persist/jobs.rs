@@ -14,6 +14,7 @@ use super::log::Log;
 use super::snapshot::{Snapshot, Step};
 use super::worker::Task;
 use crate::base::clock::Millis;
+use crate::config::Config;
 use crate::engine::Engine;
 
 /// The longest wait after failures: when writes or their safety depend on the job, and when not.
@@ -23,7 +24,6 @@ const LONGEST_DELAY: Millis = 600_000;
 /// How the jobs of one kind have gone.
 pub struct History {
     pub is_scheduled: bool,
-    pub started: u64,
     /// Since the last success.
     pub failures: u32,
     /// As in Redis, the server's start counts as one.
@@ -36,7 +36,6 @@ impl History {
     pub fn new(now: Millis) -> Self {
         Self {
             is_scheduled: false,
-            started: 0,
             failures: 0,
             last_success: now,
             last_end: now,
@@ -85,29 +84,38 @@ impl Keeper {
         if purpose == Purpose::Rewrite { &mut self.rewrites } else { &mut self.saves }
     }
 
-    pub fn start_due_job(&mut self, engine: &mut Engine) {
-        let (now, config) = (engine.db.now(), &engine.config);
+    /// Whether the settings ask for a log that has yet to get its base.
+    fn lacks_log(&self) -> bool {
+        self.wants_log && !self.is_log_live
+    }
+
+    fn is_save_due(&self, engine: &Engine) -> bool {
+        let (now, changes) = (engine.db.now(), engine.db.changes() - self.saved_changes);
+        let seconds = (now - self.saves.last_success) / 1000;
+        // While a failed save has writes refused, no more changes can come.
+        let mut rules = engine.config.save.iter();
+        self.saves.may_try(now, LONGEST_URGENT_DELAY)
+            && rules.any(|rule| {
+                self.saves.failures > 0 || changes >= rule.changes && seconds >= rule.seconds
+            })
+    }
+
+    fn has_log_grown(&self, config: &Config) -> bool {
         let size = self.log.as_ref().map_or(0, Log::size);
-        let growth = (size * 100 / self.rewritten_len.max(1)).saturating_sub(100);
-        let has_grown = size > config.auto_aof_rewrite_min_size as u64
-            && (1..=growth).contains(&config.auto_aof_rewrite_percentage);
-        let lacks_log = self.wants_log && !self.is_log_live;
-        let (changes, age) =
-            (engine.db.changes() - self.saved_changes, now - self.saves.last_success);
-        let is_save_due = self.saves.may_try(now, LONGEST_URGENT_DELAY)
-            && !config.save.is_empty()
-            // While a failed save has writes refused, no more changes can come.
-            && (self.saves.failures > 0
-                || config.save.iter().any(|rule| changes >= rule.changes && age / 1000 >= rule.seconds));
-        let is_rewrite_due = lacks_log && self.rewrites.may_try(now, LONGEST_URGENT_DELAY)
-            || has_grown && self.rewrites.may_try(now, LONGEST_DELAY);
-        // A failure is logged and counted.
-        if self.rewrites.is_scheduled
-            || is_rewrite_due && (lacks_log || !is_save_due && !self.saves.is_scheduled)
-        {
+        let percent = (size * 100 / self.rewritten_len.max(1)).saturating_sub(100);
+        size > config.auto_aof_rewrite_min_size as u64
+            && (1..=percent).contains(&config.auto_aof_rewrite_percentage)
+    }
+
+    /// A failure is logged and counted.
+    pub fn start_due_job(&mut self, engine: &mut Engine) {
+        let may_rewrite = |longest_delay| self.rewrites.may_try(engine.db.now(), longest_delay);
+        if self.rewrites.is_scheduled || self.lacks_log() && may_rewrite(LONGEST_URGENT_DELAY) {
             _ = self.start_rewrite(engine);
-        } else if self.saves.is_scheduled || is_save_due {
+        } else if self.saves.is_scheduled || self.is_save_due(engine) {
             _ = self.start_save(engine);
+        } else if self.has_log_grown(&engine.config) && may_rewrite(LONGEST_DELAY) {
+            _ = self.start_rewrite(engine);
         }
     }
 
@@ -153,9 +161,11 @@ impl Keeper {
         purpose: Purpose,
         begin: impl FnOnce(&mut Self, &mut Engine, Cancelled) -> io::Result<Stage>,
     ) -> io::Result<()> {
-        let history = self.history(purpose);
-        history.is_scheduled = false;
-        history.started += 1;
+        self.history(purpose).is_scheduled = false;
+        match purpose {
+            Purpose::Save(_) => engine.stats.saves += 1,
+            Purpose::Rewrite => engine.stats.rewrites += 1,
+        }
         let (started_at, cancelled) = (engine.db.now(), Cancelled::default());
         match self.folder.claim().and_then(|()| begin(self, engine, cancelled.clone())) {
             Ok(stage) => {

@@ -205,7 +205,7 @@ fn begin_log(
         outcome = Err(io::Error::other("its base could not be written"));
     }
     // Only those that are asked for or due count in INFO.
-    keeper.rewrites.started = 0;
+    engine.stats.rewrites = 0;
     outcome.map_err(|error| unwritable(&keeper.folder, &error))
 }
 

@@ -52,7 +52,7 @@ fn snapshots(engine: &Engine, keeper: &Keeper, field: Field) {
     field("rdb_last_bgsave_status", &status(saves.failures == 0));
     field("rdb_last_bgsave_time_sec", &last);
     field("rdb_current_bgsave_time_sec", &current);
-    field("rdb_saves", &saves.started);
+    field("rdb_saves", &engine.stats.saves);
     field("rdb_saves_consecutive_failures", &saves.failures);
     field("rdb_last_load_keys_expired", &keeper.loaded_keys[1]);
     field("rdb_last_load_keys_loaded", &keeper.loaded_keys[0]);
@@ -69,7 +69,7 @@ fn log(engine: &Engine, keeper: &Keeper, field: Field) {
     field("aof_last_rewrite_time_sec", &last);
     field("aof_current_rewrite_time_sec", &current);
     field("aof_last_bgrewrite_status", &status(rewrites.failures == 0));
-    field("aof_rewrites", &rewrites.started);
+    field("aof_rewrites", &engine.stats.rewrites);
     field("aof_rewrites_consecutive_failures", &rewrites.failures);
     field("aof_last_write_status", &status(keeper.log_trouble().is_none()));
     if engine.config.appendonly {
