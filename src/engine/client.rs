@@ -35,7 +35,7 @@ bitflags::bitflags! {
         const RESTRICTED = 1 << 30;
         const BLOCKED = 1 << 1;
         /// Its connection belongs to another part of the server, or soon will.
-        const DETACHED = 1 << 30;
+        const DETACHED = 1 << 29;
         /// Runs nothing more, and is disconnected once its output is sent.
         const CLOSING = 1 << 2;
         /// Is disconnected without its output.
