@@ -26,7 +26,7 @@ const HIT_RATE: Unit = Unit::more("Hit rate", |share| format!("{:.2}%", 100.0 * 
 
 const SIZES: [usize; 9] = [16, 200, 3000, 24_000, 65_536, 9000, 1000, 64, 16];
 const HELD_KEYS: u64 = 100_000;
-const REQUESTS: u64 = 4 * MILLION;
+const REQUESTS: u64 = 3 * MILLION;
 
 pub fn rows() -> Vec<Row> {
     let limited = |limit, policy| ["--maxmemory", limit, "--maxmemory-policy", policy];
@@ -94,14 +94,21 @@ pub fn rows() -> Vec<Row> {
 /// a third of the requests come in runs of 50,000 keys that are never asked for again. The first
 /// half of the trace warms it up.
 fn hit_rate(stage: Stage, policy: &str, by_keys: bool, scans: bool) -> io::Result<f64> {
-    const PIPELINE: u64 = 100;
+    const PIPELINE: u64 = 200;
     let server = stage.start(&["--maxmemory-policy", policy])?;
     let mut writer = Writer::new(&server);
     load::preload(&server, &keys(HELD_KEYS).preload("SET old:{k10} {x100}"), || ())?;
-    let used = writer.client.info("used_memory").expect("INFO has it");
-    writer.client.call(&["CONFIG", "SET", "maxmemory", if by_keys { &used } else { "20mb" }]);
+    let used = writer.client.info("used_memory").and_then(|text| text.parse().ok());
+    let limit: i64 = if by_keys { used.expect("INFO has it") } else { 20 << 20 };
+    writer.client.run(&format!("CONFIG SET maxmemory {limit}"));
     let (mut random, mut hits) = (SmallRng::seed_from_u64(1), 0);
     for first in (0..REQUESTS).step_by(PIPELINE as usize) {
+        // Buffers and tables have by now taken their share of the limit.
+        if by_keys && first == REQUESTS / 4 {
+            let missing = HELD_KEYS as i64 - writer.client.run("DBSIZE").integer();
+            let limit = limit + missing * limit / HELD_KEYS as i64;
+            writer.client.run(&format!("CONFIG SET maxmemory {limit}"));
+        }
         let names = Vec::from_iter((first..first + PIPELINE).map(|at| {
             let rank = (MILLION as f64).powf(random.random()) as u64;
             format!("key:{:010}", if scans && at / 50_000 % 3 == 2 { MILLION + at } else { rank })
@@ -118,7 +125,7 @@ fn hit_rate(stage: Stage, policy: &str, by_keys: bool, scans: bool) -> io::Resul
         writer.flush();
     }
     let held = writer.client.run("DBSIZE").integer() as u64;
-    if by_keys && held.abs_diff(HELD_KEYS) > HELD_KEYS / 50 {
+    if by_keys && held.abs_diff(HELD_KEYS) > HELD_KEYS / 100 {
         return Err(io::Error::other(format!("it holds {held} keys")));
     }
     Ok(hits as f64 / (REQUESTS / 2) as f64)
