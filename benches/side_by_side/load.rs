@@ -31,6 +31,7 @@ pub struct Load {
     connections: Vec<Connection>,
     senders: usize,
     buffer: Vec<u8>,
+    longest_sleep: Duration,
 }
 
 /// A run ends at whichever limit comes first.
@@ -49,8 +50,13 @@ pub struct Tally {
 impl Load {
     pub fn new(senders: Vec<Client>, listeners: Vec<Client>) -> io::Result<Self> {
         let buffer = vec![0; READ_BUFFER_BYTES];
-        let mut load =
-            Self { poll: Poll::new()?, connections: Vec::new(), senders: senders.len(), buffer };
+        let mut load = Self {
+            poll: Poll::new()?,
+            connections: Vec::new(),
+            senders: senders.len(),
+            buffer,
+            longest_sleep: Duration::ZERO,
+        };
         for (index, client) in senders.into_iter().chain(listeners).enumerate() {
             let stream = client.into_stream();
             stream.set_nonblocking(true)?;
@@ -63,6 +69,11 @@ impl Load {
             });
         }
         Ok(load)
+    }
+
+    /// For a generator that shares its core with threads of the server.
+    pub fn sleeping(self) -> Self {
+        Self { longest_sleep: Duration::from_millis(10), ..self }
     }
 
     /// Returns when every reply has come. Calls `meanwhile` on each turn of the loop.
@@ -92,7 +103,7 @@ impl Load {
         }
         while in_flight > 0 {
             meanwhile();
-            self.poll.poll(&mut events, Some(Duration::ZERO))?;
+            self.poll.poll(&mut events, Some(self.longest_sleep))?;
             let now = Instant::now();
             for Token(index) in events.iter().map(|event| event.token()) {
                 last_progress = now;

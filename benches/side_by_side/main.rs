@@ -17,11 +17,13 @@ mod process;
 mod replies;
 mod report;
 mod row;
+mod saving;
 mod scaling;
 mod stalls;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 mod template;
+mod threads;
 mod throughput;
 
 use std::io;
@@ -39,8 +41,10 @@ type Group = (&'static str, fn() -> Vec<Row>);
 const GROUPS: &[Group] = &[
     ("headline", headline::rows),
     ("families", families::rows),
+    ("persistence", saving::rows),
     ("breadth", breadth::rows),
     ("bounded", bounded::rows),
+    ("io-threads", threads::rows),
     ("latency", latency::rows),
     ("tenfold", scaling::rows),
     ("idle", idle::rows),

@@ -5,6 +5,8 @@ use std::{fs, io, thread};
 
 use crate::support::{Product, Server};
 
+const THIS_THREAD: u32 = 0;
+
 /// One core for the servers, and another for this process.
 pub struct Cores {
     server: usize,
@@ -35,27 +37,70 @@ impl Stage<'_> {
 
     /// A child inherits its parent's core, and so does every thread that it starts.
     pub fn on_server_core<R>(self, start: impl FnOnce() -> R) -> io::Result<R> {
-        system::move_to(self.cores.server)?;
+        self.on_cores(&[self.cores.server], start)
+    }
+
+    /// Only the main thread gets the server's core. The others share the generator's.
+    pub fn start_apart(self, flags: &[&str]) -> io::Result<Server> {
+        let server =
+            self.on_cores(&[self.cores.generator], || Server::start(self.product, flags))?;
+        system::move_to(server.pid(), &[self.cores.server]).map(|()| server)
+    }
+
+    pub fn on_both_cores<R>(self, start: impl FnOnce() -> R) -> io::Result<R> {
+        self.on_cores(&[self.cores.server, self.cores.generator], start)
+    }
+
+    fn on_cores<R>(self, cores: &[usize], start: impl FnOnce() -> R) -> io::Result<R> {
+        system::move_to(THIS_THREAD, cores)?;
         let started = start();
-        system::move_to(self.cores.generator).map(|()| started)
+        system::move_to(THIS_THREAD, &[self.cores.generator]).map(|()| started)
     }
 }
 
-/// The user and kernel time of all the server's threads.
+/// The user and kernel time of all the server's threads, and of the processes that it forks.
 pub fn cpu_time(server: &Server) -> io::Result<Duration> {
     // The clock of a thread that is running on another core lags by up to a scheduler tick.
     thread::sleep(Duration::from_micros(200));
-    system::cpu_time(server.pid())
+    let living: Duration = children(server)?.into_iter().flat_map(system::cpu_time).sum();
+    // After the name, the 14th and 15th fields are the times of children that have ended.
+    let status = fs::read_to_string(format!("/proc/{}/stat", server.pid()))?;
+    let fields = status.rsplit(')').next().unwrap_or_default().split_whitespace();
+    let ticks: u32 = fields.skip(13).take(2).flat_map(str::parse::<u32>).sum();
+    Ok(system::cpu_time(server.pid())? + living + ticks * Duration::from_millis(10))
+}
+
+pub fn main_thread_time(server: &Server) -> io::Result<Duration> {
+    let figures = fs::read_to_string(format!("/proc/{0}/task/{0}/schedstat", server.pid()))?;
+    let nanos = figures.split(' ').next().unwrap_or_default().parse();
+    nanos.map(Duration::from_nanos).map_err(io::Error::other)
+}
+
+fn children(server: &Server) -> io::Result<Vec<u32>> {
+    let list = fs::read_to_string(format!("/proc/{0}/task/{0}/children", server.pid()))?;
+    Ok(list.split_whitespace().flat_map(str::parse).collect())
+}
+
+/// Of the server and the processes that it has forked, with a page that they share counted once.
+pub fn shared_resident_bytes(server: &Server) -> io::Result<u64> {
+    // Reading the parent first, a child that ends meanwhile lowers the sum rather than raising it.
+    let parent = memory_figure(server.pid(), "Pss:")?;
+    Ok(parent
+        + children(server)?.into_iter().flat_map(|child| memory_figure(child, "Pss:")).sum::<u64>())
 }
 
 pub fn resident_bytes(server: &Server) -> io::Result<u64> {
-    let summary = fs::read_to_string(format!("/proc/{}/smaps_rollup", server.pid()))?;
+    memory_figure(server.pid(), "Rss:")
+}
+
+fn memory_figure(pid: u32, name: &str) -> io::Result<u64> {
+    let summary = fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
     let kibibytes = summary
         .lines()
-        .find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB")?.trim().parse().ok());
+        .find_map(|line| line.strip_prefix(name)?.strip_suffix("kB")?.trim().parse().ok());
     kibibytes
         .map(|size: u64| size * 1024)
-        .ok_or_else(|| io::Error::other("smaps_rollup has no Rss line"))
+        .ok_or_else(|| io::Error::other(format!("smaps_rollup has no {name} line")))
 }
 
 #[cfg(target_os = "linux")]
@@ -85,13 +130,13 @@ mod system {
         Ok((0..CORE_LIMIT).filter(|&core| unsafe { libc::CPU_ISSET(core, &cores) }).collect())
     }
 
-    pub fn move_to(core: usize) -> io::Result<()> {
-        assert!(core < CORE_LIMIT);
+    pub fn move_to(thread: u32, chosen: &[usize]) -> io::Result<()> {
+        assert!(chosen.iter().all(|&core| core < CORE_LIMIT));
         let mut cores = no_cores();
-        // SAFETY: the index is inside the set, and the size is that of the set.
+        // SAFETY: each index is inside the set, and the size is that of the set.
         check(unsafe {
-            libc::CPU_SET(core, &mut cores);
-            libc::sched_setaffinity(0, size_of_val(&cores), &cores)
+            chosen.iter().for_each(|&core| libc::CPU_SET(core, &mut cores));
+            libc::sched_setaffinity(thread.cast_signed(), size_of_val(&cores), &cores)
         })
     }
 
@@ -122,7 +167,7 @@ mod system {
         unsupported()
     }
 
-    pub fn move_to(_core: usize) -> io::Result<()> {
+    pub fn move_to(_thread: u32, _chosen: &[usize]) -> io::Result<()> {
         unsupported()
     }
 

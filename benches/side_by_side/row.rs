@@ -76,6 +76,7 @@ impl Data {
             pipeline: 32,
             connections: 50,
             settings: Vec::new(),
+            keeps_data: false,
             order: Order::Random,
             protocol: Protocol::Resp2,
             in_multi: false,
@@ -93,6 +94,7 @@ pub struct Workload {
     pub pipeline: usize,
     pub connections: usize,
     pub settings: Vec<&'static str>,
+    pub keeps_data: bool,
     pub order: Order,
     pub protocol: Protocol,
     pub in_multi: bool,
@@ -115,6 +117,11 @@ impl Workload {
     /// Flags for the server. Connections give the password among them, if there is one.
     pub fn settings(self, settings: &[&'static str]) -> Self {
         Self { settings: settings.into(), ..self }
+    }
+
+    /// Leaves the server its own defaults for keeping data.
+    pub fn keeping_data(self) -> Self {
+        Self { keeps_data: true, ..self }
     }
 
     pub fn zipf(self) -> Self {

@@ -3,6 +3,8 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use tempfile::TempDir;
+
 use crate::load::{self, Limit, Load};
 use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
@@ -17,6 +19,7 @@ const MISS_SHARE_TOLERANCE: f64 = 0.15;
 /// A loaded server, ready to be measured any number of times.
 pub struct Subject {
     pub server: Server,
+    _folder: TempDir,
     load: Load,
     measured: Batch,
     counterpart: Option<Batch>,
@@ -33,7 +36,13 @@ struct Totals {
 
 impl Subject {
     pub fn prepare(stage: Stage, workload: &Workload) -> io::Result<Self> {
-        let server = stage.start(&workload.settings)?;
+        let folder = TempDir::new()?;
+        let server = match workload.keeps_data {
+            true => stage.on_server_core(|| {
+                Server::keeping(stage.product, folder.path(), &workload.settings)
+            })?,
+            false => stage.start(&workload.settings)?,
+        };
         let password = workload.settings.iter().skip_while(|&&flag| flag != "--requirepass").nth(1);
         let connect_in = |protocol| {
             let mut client = server.client();
@@ -64,7 +73,14 @@ impl Subject {
         };
         let measured = batch(&workload.commands, workload.in_multi);
         let counterpart = workload.counterpart.as_deref().map(|commands| batch(commands, false));
-        Ok(Self { server, load, measured, counterpart, miss_share: workload.miss_share })
+        Ok(Self {
+            server,
+            _folder: folder,
+            load,
+            measured,
+            counterpart,
+            miss_share: workload.miss_share,
+        })
     }
 
     pub fn measure(&mut self, duration: Duration) -> io::Result<Sample> {

@@ -171,7 +171,7 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every call is passed on unchanged, and counting allocates nothing.
+// SAFETY: every block is the backing allocator's, and counting allocates nothing.
 unsafe impl GlobalAlloc for Counting {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
@@ -189,7 +189,20 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let growth = size.cast_signed() - layout.size().cast_signed();
         // SAFETY: as for `alloc`.
-        counted(own_tally(), unsafe { Backing.realloc(block, layout, size) }, growth)
+        let resized = counted(own_tally(), unsafe { Backing.realloc(block, layout, size) }, growth);
+        if !resized.is_null() {
+            return resized;
+        }
+        // mimalloc refuses a block of another heap, and the engine's thread has one of its own.
+        // SAFETY: the caller's contract makes the new layout valid, and both blocks hold the copy.
+        unsafe {
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                moved.copy_from_nonoverlapping(block, size.min(layout.size()));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
     }
 
     #[inline]
@@ -197,5 +210,23 @@ unsafe impl GlobalAlloc for Counting {
         count(own_tally(), -layout.size().cast_signed());
         // SAFETY: as for `alloc`.
         unsafe { Backing.dealloc(block, layout) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_block_of_another_heap_can_grow() {
+        use mimalloc::sys;
+        let mut bytes = vec![7; 100];
+        let grower = std::thread::spawn(move || {
+            // SAFETY: as in `prepare`, which gives the engine's thread such a heap.
+            unsafe { sys::mi_theap_set_default(sys::mi_heap_get_theap(sys::mi_heap_new())) };
+            bytes.resize(10_000, 7);
+            bytes
+        });
+        let mut bytes = grower.join().unwrap();
+        bytes.resize(100_000, 7);
+        assert!(bytes.iter().all(|&byte| byte == 7));
     }
 }

@@ -109,7 +109,7 @@ fn server(cx: &Engine, report: &mut Report) {
     report.field("uptime_in_days", uptime / 86_400);
     report.field("executable", path(std::env::current_exe().ok()));
     report.field("config_file", path(cx.config.file.clone()));
-    report.field("io_threads_active", 0);
+    report.field("io_threads_active", u8::from(cx.config.io_threads > 1));
     for (number, listener) in super::listeners::describe(&cx.config) {
         report.field(format_args!("listener{number}"), harmless(listener.as_bytes(), &[]));
     }

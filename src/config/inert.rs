@@ -164,8 +164,7 @@ inert! {
     Meaningless("Lists are never compressed, so they may take more memory than in Redis") {
         "list-compress-depth" = "0", COUNT, Live;
     }
-    Meaningless("One thread serves all connections, and prefetches in batches of its own size") {
-        "io-threads" = "1", Number(1, 256), AtStartup;
+    Meaningless("I/O threads always read and always work, in batches of their own size") {
         "io-threads-do-reads" = "no", Flag, AtStartup, hidden;
         "io-threads-always-active" = "no", Flag, Live, hidden;
         "events-per-io-thread" = "2", COUNT, Live, hidden;

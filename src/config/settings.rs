@@ -98,6 +98,8 @@ settings! {
     "tcp-keepalive" => tcp_keepalive: u64 = 300, Integer(0, INT_MAX), Live;
     /// Seconds before an idle client is disconnected; 0 for never.
     "timeout" => timeout: u64 = 0, Integer(0, INT_MAX), Live;
+    /// Threads that serve clients, counting the one that runs commands; the others read and write.
+    "io-threads" => io_threads: usize = 1, Integer(1, 256), AtStartup;
     /// Most clients connected at once.
     "maxclients" => maxclients: usize = 10_000, Integer(1, u32::MAX as i128), Live;
 

@@ -11,7 +11,7 @@ const BATCH_REQUESTS: usize = 64;
 /// More keys than this would push one another out of the cache.
 const BATCH_WORDS: usize = 512;
 /// Input and output after which other clients get their turn.
-const TURN_BYTES: usize = 128 << 10;
+pub(super) const TURN_BYTES: usize = 128 << 10;
 
 pub struct Progress {
     /// Bytes of the input that are done with.
@@ -30,9 +30,9 @@ struct Request {
 }
 
 #[derive(Default)]
-struct Batch<'a> {
+pub(super) struct Batch<'a> {
     requests: Vec<Request>,
-    words: Vec<&'a [u8]>,
+    pub words: Vec<&'a [u8]>,
     keys: Vec<Key<'a>>,
     /// Members that will be looked up, each after the index of its key.
     members: Vec<(usize, &'a [u8])>,
@@ -40,16 +40,42 @@ struct Batch<'a> {
 
 /// An empty batch, kept for its allocations.
 #[derive(Default)]
-pub(super) struct Scratch(Batch<'static>);
+pub(super) struct Scratch(pub Batch<'static>);
 
 impl Batch<'_> {
-    /// Empties it for another input. Collecting an emptied vector reuses its allocation.
     #[inline]
-    fn recycled<'b>(mut self) -> Batch<'b> {
+    pub fn len(&self) -> usize {
+        self.requests.len()
+    }
+
+    pub fn wire_len(&self) -> usize {
+        self.requests.iter().map(|request| request.len).sum()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.requests.len() >= BATCH_REQUESTS || self.words.len() >= BATCH_WORDS
+    }
+
+    /// Adds the request that has the words from `first_word` on.
+    #[inline(always)]
+    pub fn push(&mut self, command: Option<CommandId>, first_word: usize, len: usize) {
+        let words = first_word..self.words.len();
+        self.requests.push(Request { command, words, first_key: 0, len });
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
         self.requests.clear();
         self.words.clear();
         self.keys.clear();
         self.members.clear();
+    }
+
+    /// Empties it for another input. Collecting an emptied vector reuses its allocation.
+    #[inline]
+    pub fn recycled<'b>(mut self) -> Batch<'b> {
+        self.clear();
         self.words.shrink_to(4096);
         Batch {
             requests: self.requests,
@@ -87,16 +113,11 @@ impl Engine {
             client.unprocessed = input.len() - consumed;
             let database = client.database;
             let unusual = self.parse_batch(key, &input[consumed..], &mut batch);
-            self.hash_keys(&mut batch);
-            self.db.databases()[database].prefetch_buckets(&batch.keys);
-            meanwhile(self);
-            self.db.databases()[database].prefetch_entries(&mut batch.keys);
-            meanwhile(self);
-            self.prefetch_members(database, &batch);
+            self.prefetch(database, &mut batch, &mut meanwhile);
             self.watch_memory(input.len() - consumed);
             self.read_clock();
             match self.as_client(key, |engine| match unusual {
-                None => engine.run_requests(&batch),
+                None => engine.run_requests(&batch, 0..batch.len()),
                 Some(unusual) => engine.run_unusual(unusual),
             }) {
                 0 => break,
@@ -118,28 +139,21 @@ impl Engine {
         input: &'a [u8],
         batch: &mut Batch<'a>,
     ) -> Option<Result<Parsed>> {
-        batch.requests.clear();
-        batch.words.clear();
-        batch.keys.clear();
-        batch.members.clear();
+        batch.clear();
         let limits = RequestLimits {
             longest_argument: self.config.longest_string(),
             authenticated: !self.needs_password(key),
         };
         let mut parser = mem::take(&mut self.clients[key].parser);
         let mut rest = input;
-        while !rest.is_empty()
-            && batch.requests.len() < BATCH_REQUESTS
-            && batch.words.len() < BATCH_WORDS
-        {
+        while !rest.is_empty() && !batch.is_full() {
             let first_word = batch.words.len();
             match parser.parse(rest, limits, &mut batch.words) {
                 Ok(Parsed::Array { len }) => {
-                    let words = first_word..batch.words.len();
-                    let request = &mut batch.words[words.clone()];
+                    let request = &mut batch.words[first_word..];
                     let command =
                         self.table.resolve(request).or_else(|| self.table.resolve_renamed(request));
-                    batch.requests.push(Request { command, words, first_key: 0, len });
+                    batch.push(command, first_word, len);
                     rest = &rest[len..];
                 }
                 // Earlier commands may change what is allowed, so only the first is judged.
@@ -151,6 +165,21 @@ impl Engine {
             }
         }
         None
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch(
+        &mut self,
+        database: usize,
+        batch: &mut Batch,
+        mut meanwhile: impl FnMut(&mut Self),
+    ) {
+        self.hash_keys(batch);
+        self.db.databases()[database].prefetch_buckets(&batch.keys);
+        meanwhile(self);
+        self.db.databases()[database].prefetch_entries(&mut batch.keys);
+        meanwhile(self);
+        self.prefetch_members(database, batch);
     }
 
     #[inline(never)]
@@ -177,9 +206,9 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn run_requests(&mut self, batch: &Batch) -> usize {
+    pub(super) fn run_requests(&mut self, batch: &Batch, requests: Range<usize>) -> usize {
         let (mut consumed, start) = (0, self.reply.mark());
-        for request in &batch.requests {
+        for request in &batch.requests[requests] {
             consumed += request.len;
             let words = &batch.words[request.words.clone()];
             let reply_start = self.reply.mark();

@@ -34,6 +34,7 @@ mod spikes;
 mod stats;
 mod table;
 mod timing;
+mod together;
 mod tracking;
 mod transaction;
 mod upkeep;
@@ -65,6 +66,7 @@ pub use spikes::Spikes;
 pub use stats::{CommandStats, Stats};
 pub use table::{CommandId, CommandTable, Row};
 pub use timing::SlowEntry;
+pub use together::Share;
 pub use tracking::{Tracker, TrackingOptions};
 
 use crate::base::clock::Clock;

@@ -21,8 +21,14 @@ pub fn watch(socket: Socket) -> io::Result<Watched> {
 }
 
 pub struct Transport {
-    socket: Watched,
+    /// Missing only once it has failed to change threads.
+    socket: Option<Watched>,
     tls: Option<Box<Session>>,
+}
+
+#[inline]
+fn present(socket: &Option<Watched>) -> &Watched {
+    socket.as_ref().expect("a transport in use has its socket")
 }
 
 const _: () = {
@@ -56,7 +62,14 @@ impl Arrival {
 impl Transport {
     /// `tls` may be either end of a session.
     pub fn new(socket: Socket, tls: Option<rustls::Connection>) -> io::Result<Self> {
-        Ok(Self { socket: watch(socket)?, tls: tls.map(|tls| Box::new(Session::new(tls))) })
+        Ok(Self { socket: Some(watch(socket)?), tls: tls.map(|tls| Box::new(Session::new(tls))) })
+    }
+
+    /// Has the calling thread's tokio watch it from now on. After an error it is only to be dropped.
+    pub fn watch_from_here(&mut self) -> io::Result<()> {
+        self.socket =
+            self.socket.take().map(|socket| Watched::from_std(socket.into_std()?)).transpose()?;
+        Ok(())
     }
 
     pub fn tls(&self) -> Option<&Session> {
@@ -67,8 +80,8 @@ impl Transport {
     #[inline]
     pub fn read(&mut self, room: &mut [u8]) -> io::Result<Arrival> {
         match &mut self.tls {
-            None => Arrival::read(&SockRef::from(&self.socket), room),
-            Some(session) => session.read(&SockRef::from(&self.socket), room),
+            None => Arrival::read(&SockRef::from(present(&self.socket)), room),
+            Some(session) => session.read(&SockRef::from(present(&self.socket)), room),
         }
     }
 
@@ -76,8 +89,8 @@ impl Transport {
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tls {
-            None => (&*SockRef::from(&self.socket)).write(bytes),
-            Some(session) => session.write(&SockRef::from(&self.socket), bytes),
+            None => (&*SockRef::from(present(&self.socket))).write(bytes),
+            Some(session) => session.write(&SockRef::from(present(&self.socket)), bytes),
         }
     }
 
@@ -90,7 +103,7 @@ impl Transport {
     /// Takes one step of the TLS handshake. True once it is over; otherwise `waker` will be woken.
     pub fn shake_hands(&mut self, waker: &Waker) -> io::Result<bool> {
         let Some(session) = &mut self.tls else { return Ok(true) };
-        let is_drained = session.shake_hands(&SockRef::from(&self.socket))?;
+        let is_drained = session.shake_hands(&SockRef::from(present(&self.socket)))?;
         if !session.is_handshaking() {
             return Ok(true);
         }
@@ -106,20 +119,20 @@ impl Transport {
     #[inline]
     pub fn await_readiness(&self, interest: Interest, waker: &Waker) -> bool {
         // Readiness arrives only between turns, so clearing it after the system call loses none.
-        _ = self.socket.try_io(interest, || Err::<(), _>(ErrorKind::WouldBlock.into()));
+        _ = present(&self.socket).try_io(interest, || Err::<(), _>(ErrorKind::WouldBlock.into()));
         let context = &mut Context::from_waker(waker);
         if interest.is_readable() {
-            self.socket.poll_read_ready(context).is_pending()
+            present(&self.socket).poll_read_ready(context).is_pending()
         } else {
-            self.socket.poll_write_ready(context).is_pending()
+            present(&self.socket).poll_write_ready(context).is_pending()
         }
     }
 }
 
 impl Drop for Transport {
     fn drop(&mut self) {
-        if let Some(session) = &mut self.tls {
-            session.close(&SockRef::from(&self.socket));
+        if let (Some(session), Some(socket)) = (&mut self.tls, &self.socket) {
+            session.close(&SockRef::from(socket));
         }
     }
 }

@@ -1,11 +1,11 @@
-//! One connection: moving bytes between its transport and the engine, without ever waiting.
+//! One connection: moving bytes between its link and the engine, without ever waiting.
 
 use std::io::ErrorKind;
-use std::task::Waker;
 
 use tokio::io::Interest;
 
 use super::input::{Input, SpareBuffers};
+use super::link::Link;
 use crate::engine::{ClientKey, Engine, Mode};
 use crate::net::transport::{Arrival, Transport};
 
@@ -13,9 +13,8 @@ use crate::net::transport::{Arrival, Transport};
 const LARGEST_WRITE: usize = 1 << 20;
 
 pub struct Connection {
-    transport: Transport,
+    link: Link,
     key: ClientKey,
-    waker: Waker,
     pub input: Input,
     /// The input may hold a whole request.
     has_requests: bool,
@@ -34,21 +33,20 @@ pub enum Next {
 }
 
 impl Connection {
-    pub fn new(transport: Transport, key: ClientKey, waker: Waker) -> Self {
+    pub fn new(link: Link, key: ClientKey) -> Self {
         let input = Input::default();
-        Self {
-            transport,
-            key,
-            waker,
-            input,
-            has_requests: false,
-            has_ended: false,
-            is_congested: false,
-        }
+        Self { link, key, input, has_requests: false, has_ended: false, is_congested: false }
     }
 
-    pub fn into_parts(self) -> (Transport, Vec<u8>) {
-        (self.transport, self.input.unprocessed().into())
+    pub fn into_parts(self) -> Option<(Transport, Vec<u8>)> {
+        let mut unread = self.input.unprocessed().into();
+        Some((self.link.into_transport(&mut unread)?, unread))
+    }
+
+    /// Whether whole requests that arrive now could run as they are.
+    #[inline]
+    pub fn is_caught_up(&self, engine: &Engine) -> bool {
+        self.input.unprocessed().is_empty() && !engine.needs_password(self.key)
     }
 
     /// Reads once, unless earlier requests are ready to run. True if there may be more to read.
@@ -62,13 +60,12 @@ impl Connection {
         if self.can_run(engine) {
             return true;
         }
-        match self.transport.read(self.input.room(spare)) {
+        match self.link.read(self.input.room(spare)) {
             Ok(Arrival::Bytes { count, is_drained }) => {
                 self.input.filled(count);
                 self.has_requests |= count > 0;
                 engine.received(self.key, count);
-                return !(is_drained
-                    && self.transport.await_readiness(Interest::READABLE, &self.waker));
+                return !(is_drained && self.link.await_readiness(Interest::READABLE));
             }
             Ok(Arrival::End) => self.has_ended = true,
             Err(_) => engine.clients.kill(self.key),
@@ -105,21 +102,20 @@ impl Connection {
             return Next::Close;
         }
         let output = &client.sendable()[..client.sendable().len().min(LARGEST_WRITE)];
-        if (!output.is_empty() || self.transport.has_backlog()) && !self.is_congested {
-            match self.transport.write(output) {
+        if (!output.is_empty() || self.link.has_backlog()) && !self.is_congested {
+            match self.link.write(output) {
                 Ok(0) => {}
                 Ok(count) => engine.sent(self.key, count),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    self.is_congested =
-                        self.transport.await_readiness(Interest::WRITABLE, &self.waker);
+                    self.is_congested = self.link.await_readiness(Interest::WRITABLE);
                 }
                 Err(_) => return Next::Close,
             }
         }
-        engine.account_for(self.key, self.input.size());
+        engine.account_for(self.key, self.input.size() + self.link.held());
         let client = &engine.clients[self.key];
-        let has_output = !client.sendable().is_empty() || self.transport.has_backlog();
+        let has_output = !client.sendable().is_empty() || self.link.has_backlog();
         let is_flushed = !has_output && client.unsent().is_empty();
         if self.has_ended && mode.contains(Mode::BLOCKED) {
             // Nobody would receive what it popped.
@@ -127,8 +123,8 @@ impl Connection {
         } else if self.can_run(engine) || has_output && !self.is_congested {
             Next::Again
         } else if is_flushed && (self.has_ended || mode.contains(Mode::CLOSING)) {
-            Next::Close
-        } else if is_flushed && mode.contains(Mode::DETACHED) {
+            if self.link.flush() { Next::Close } else { Next::Wait }
+        } else if is_flushed && mode.contains(Mode::DETACHED) && self.link.recall() {
             Next::Detach
         } else {
             Next::Wait

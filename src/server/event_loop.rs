@@ -43,7 +43,7 @@ pub async fn run(mut engine: Engine, network: Rc<Network>) {
         .await;
         tokio::task::yield_now().await;
     }
-    network.stop_listening();
+    network.stop();
     // Freeing every key would only delay the exit.
     std::mem::forget(engine);
 }

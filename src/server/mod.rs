@@ -1,4 +1,4 @@
-//! Listeners, connections, timers and signals, all on the engine's thread.
+//! Listeners, connections, timers and signals.
 
 mod connection;
 mod daemon;
@@ -7,12 +7,14 @@ mod entrance;
 mod event_loop;
 mod handshakes;
 mod input;
+mod link;
 mod listener;
 mod logging;
 mod network;
 mod outbound;
 mod ready;
 mod system;
+mod threads;
 mod tuning;
 
 use std::future::poll_fn;

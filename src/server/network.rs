@@ -4,13 +4,15 @@ use std::cell::RefCell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::task::Context;
+use std::task::{Context, Waker};
 
 use super::connection::{Connection, Next};
 use super::entrance::Entrance;
 use super::handshakes::Newcomer;
 use super::input::SpareBuffers;
+use super::link::Link;
 use super::ready::Ready;
+use super::threads::Threads;
 use crate::config::{Config, UserField};
 use crate::engine::{ClientKey, Engine, Host, Refusal};
 use crate::net::tls::Session;
@@ -20,6 +22,7 @@ use crate::resp::Reply;
 pub struct Network {
     entrance: RefCell<Entrance>,
     ready: Ready<ClientKey>,
+    threads: RefCell<Threads>,
     /// The signal that has asked the server to stop, or zero.
     stop: Arc<AtomicUsize>,
     state: RefCell<State>,
@@ -54,20 +57,43 @@ impl State {
 impl Network {
     pub fn listen(config: &Config, stop: Arc<AtomicUsize>) -> io::Result<Self> {
         let entrance = RefCell::new(Entrance::open(config)?);
-        Ok(Self { entrance, ready: Ready::default(), stop, state: RefCell::default() })
+        let threads = RefCell::new(Threads::start(config.io_threads - 1)?);
+        Ok(Self { entrance, threads, ready: Ready::default(), stop, state: RefCell::default() })
     }
 
     /// Serves each connection that is ready, once. `keys` is scratch space.
     pub fn turn(&self, engine: &mut Engine, context: &mut Context, keys: &mut Vec<ClientKey>) {
         self.let_in(engine, Some(context));
         self.ready.take(keys, context.waker());
+        self.hear_from_threads(engine, Some(context.waker()), keys);
         self.state.borrow_mut().start_turn(keys);
         self.serve_all(engine, keys);
     }
 
-    /// Closes the listeners, and removes the Unix socket's file.
-    pub fn stop_listening(&self) {
+    #[inline]
+    fn hear_from_threads(
+        &self,
+        engine: &mut Engine,
+        task: Option<&Waker>,
+        keys: &mut Vec<ClientKey>,
+    ) {
+        let mut threads = self.threads.borrow_mut();
+        if !threads.is_empty() {
+            let (connections, runner) = (&self.state.borrow().connections, engine.client_key());
+            let is_caught_up = |engine: &Engine, key: ClientKey| {
+                key != runner
+                    && connections[key.0]
+                        .as_ref()
+                        .is_some_and(|connection| connection.is_caught_up(engine))
+            };
+            threads.collect(engine, task, is_caught_up, keys);
+        }
+    }
+
+    /// Closes the listeners, removes the Unix socket's file, and ends the I/O threads.
+    pub fn stop(&self) {
         self.entrance.take();
+        self.threads.borrow_mut().stop();
     }
 
     /// Gives back the memory that is kept only for speed.
@@ -89,7 +115,7 @@ impl Network {
         self.end_turn(engine);
         if self.stop.load(Ordering::Relaxed) != 0 && !engine.is_shutting_down {
             super::heed_signal(engine, &self.stop);
-            self.attend(engine);
+            self.end_turn(engine);
         }
     }
 
@@ -131,6 +157,7 @@ impl Network {
     pub fn end_turn(&self, engine: &mut Engine) {
         engine.end_turn();
         self.attend(engine);
+        self.threads.borrow().post();
     }
 
     /// Sends the output of the clients that the engine has woken, and closes those that are done.
@@ -147,9 +174,10 @@ impl Network {
                 }
                 Next::Detach => {
                     let connection = state.connections[key.0].take().expect("it has just sent");
-                    let (transport, unread) = connection.into_parts();
-                    let heir = engine.clients[key].heir.take().expect("it is being detached");
-                    heir(engine, transport, unread);
+                    match connection.into_parts().zip(engine.clients[key].heir.take()) {
+                        Some(((transport, unread), heir)) => heir(engine, transport, unread),
+                        None => engine.disconnect(key),
+                    }
                 }
             }
         }
@@ -172,8 +200,12 @@ impl Network {
                     state.connections.resize_with(key.0 + 1, || None);
                     state.is_queued.resize(key.0 + 1, false);
                 }
-                state.connections[key.0] =
-                    Some(Box::new(Connection::new(transport, key, self.ready.waker(key))));
+                let mut threads = self.threads.borrow_mut();
+                let link = match threads.is_empty() {
+                    true => Link::Direct(transport, self.ready.waker(key)),
+                    false => Link::Relayed(threads.adopt(key, engine.clients[key].id, transport)),
+                };
+                state.connections[key.0] = Some(Box::new(Connection::new(link, key)));
                 state.queue(key);
             }
             Err(refusal) => {
@@ -194,7 +226,11 @@ impl Host for Network {
         let runner = engine.client_key();
         let connection =
             self.state.borrow_mut().connections.get_mut(runner.0).and_then(Option::take);
-        let mut keys = engine.clients.iter().map(|(key, _)| key).collect();
+        let mut keys = Vec::new();
+        self.hear_from_threads(engine, None, &mut keys);
+        // The runner's news must wait for its next turn.
+        keys.drain(..).for_each(|key| self.state.borrow_mut().queue(key));
+        keys.extend(engine.clients.iter().map(|(key, _)| key));
         self.serve_all(engine, &mut keys);
         if connection.is_some() {
             self.state.borrow_mut().connections[runner.0] = connection;
@@ -203,7 +239,7 @@ impl Host for Network {
 
     fn try_config(&self, engine: &mut Engine, named: &[&str]) -> Result<(), Refusal> {
         if named.contains(&"maxclients") {
-            super::descriptors::allow(engine.config.maxclients)?;
+            super::descriptors::allow(&engine.config)?;
         }
         if named.is_empty() || named.iter().any(|name| name.starts_with("oom-score-adj")) {
             super::tuning::adjust_oom_score(&engine.config)?;

@@ -58,7 +58,10 @@ fn writes_are_not_refused_while_a_few_keys_have_a_deadline() {
 
 #[test]
 fn under_a_ulimit_writes_are_refused_and_come_back() {
-    for (limit, size) in [("-v 150000", 2000), ("-v 150000", 50_000), ("-d 120000", 2000)] {
+    for (kind, limit, size) in
+        [("-v", 150_000, 2000), ("-v", 150_000, 50_000), ("-d", 120_000, 2000)]
+    {
+        let limit = format!("{kind} {}", limit + crate::support::room_for_threads());
         let server = Server::ochre_after(&format!("ulimit {limit}"), &[]);
         let (mut writer, value) = (Writer::new(&server), vec![b'x'; size]);
         let mut count = 0;

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::net::TcpStream;
 use std::thread;
 
-use crate::support::{Client, Server, Value, encode_request};
+use crate::support::{Client, Server, Value, encode_request, room_for_threads};
 
 const MB: usize = 1 << 20;
 const CAP: usize = 192 * MB;
@@ -20,7 +20,8 @@ struct Capped {
 
 impl Capped {
     fn new() -> Self {
-        let server = Server::ochre_after(&format!("ulimit -d {}", CAP >> 10), &[]);
+        let server =
+            Server::ochre_after(&format!("ulimit -d {}", (CAP >> 10) + room_for_threads()), &[]);
         let mut admin = server.client();
         admin.call(&["SET", "big", &"v".repeat(BIG)]);
         Self { server, admin }

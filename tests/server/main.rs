@@ -13,4 +13,5 @@ mod small_requests;
 mod sockets;
 #[path = "../support/mod.rs"]
 mod support;
+mod threads;
 mod tls;

@@ -11,6 +11,6 @@ mod value;
 
 pub use certificates::{Authority, TlsStream, connect_tls, exchange};
 pub use client::{Client, Protocol, Reply, encode_request};
-pub use server::{Product, Server, free_port};
+pub use server::{Product, Server, free_port, room_for_threads};
 pub use site::{Site, copy_folder, eventually, signal};
 pub use value::Value;

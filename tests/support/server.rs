@@ -48,6 +48,16 @@ fn path_from_env(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+/// `OCHRE_IO_THREADS` gives every server that many threads.
+fn io_threads() -> Option<usize> {
+    env::var("OCHRE_IO_THREADS").ok().map(|count| count.parse().expect("a number of threads"))
+}
+
+/// What to add to a `ulimit`, in its kilobytes, for the stack and heap that each I/O thread maps.
+pub fn room_for_threads() -> usize {
+    (io_threads().unwrap_or(1) - 1) * (24 << 10)
+}
+
 fn peers_directory() -> PathBuf {
     path_from_env("OCHRE_PEERS").unwrap_or_else(|| {
         let home_cache = || env::home_dir().expect("HOME is set").join(".cache");
@@ -115,6 +125,11 @@ impl Server {
             .args(["--bind", "127.0.0.1", "--port", &port.to_string()])
             .arg("--dir")
             .arg(directory.path())
+            .args(
+                io_threads()
+                    .into_iter()
+                    .flat_map(|count| ["--io-threads".into(), count.to_string()]),
+            )
             .args(flags)
             .stdin(Stdio::null())
             .stdout(log.try_clone().expect("a second handle on the log"))
