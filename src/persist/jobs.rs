@@ -59,7 +59,7 @@ pub enum Purpose {
 enum Stage {
     Preparing(Task<NewParts>),
     /// The snapshot starts in the next slice of upkeep, which is between units.
-    Prepared(io::Result<NewParts>),
+    Prepared(io::Result<Box<NewParts>>),
     /// It gives the size of the file.
     Writing(Box<Snapshot<u64>>),
 }
@@ -187,7 +187,7 @@ impl Keeper {
             && let Stage::Preparing(task) = &job.stage
             && let Some(parts) = task.outcome(waits)
         {
-            job.stage = Stage::Prepared(parts);
+            job.stage = Stage::Prepared(parts.map(Box::new));
             engine.want_upkeep_by(0);
         }
     }
@@ -204,7 +204,7 @@ impl Keeper {
         };
         let Stage::Prepared(parts) = job.stage else { unreachable!("it was matched above") };
         let cancelled = job.cancelled.clone();
-        match parts.and_then(|parts| self.start_base(engine, parts, cancelled)) {
+        match parts.and_then(|parts| self.start_base(engine, *parts, cancelled)) {
             Ok(snapshot) => {
                 job.stage = Stage::Writing(Box::new(snapshot));
                 job.replaced_len = self.log.as_ref().map_or(0, Log::size);
@@ -321,7 +321,9 @@ impl Keeper {
         started_at: Millis,
         outcome: Result<u64, &io::Error>,
     ) {
-        let (now, history) = (engine.unix_micros() / 1000, self.history(purpose));
+        // The clock stands still during a command, which may have waited for the whole job.
+        let waited = (engine.steady_nanos() - engine.started_nanos()) / 1_000_000;
+        let (now, history) = (engine.db.now() + waited as Millis, self.history(purpose));
         let millis = now - started_at;
         (history.last_end, history.last_duration) = (now, Some(millis));
         match outcome {

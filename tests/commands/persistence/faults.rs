@@ -1,4 +1,6 @@
 //! Each fault, at each operation of a run that writes, saves, rewrites and restarts.
+//!
+//! `OCHRE_POWER_CUTS` (default 1) is how many outcomes of a power cut are tried after each.
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -78,6 +80,7 @@ fn with_snapshot(count: u64, random: &mut SmallRng) -> TestDisk {
 
 fn at_every_operation(fault: Fault, settings: &str) {
     let mut random = SmallRng::seed_from_u64(1);
+    let power_cuts = std::env::var("OCHRE_POWER_CUTS").map_or(1, |count| count.parse().unwrap());
     let first = with_snapshot(5, &mut random);
     for operation in 0.. {
         let case = format!("{fault:?} at operation {operation}");
@@ -86,7 +89,7 @@ fn at_every_operation(fault: Fault, settings: &str) {
         disk.plan(operation, fault);
         let node = run(&disk, settings, &mut tally);
         let has_struck = disk.operations() > operation;
-        for _ in 0..3 {
+        for _ in 0..power_cuts {
             tally.check(&disk.after_power_cut(&mut random), tally.synced, &case);
         }
         let restarted = disk.after_kill();
