@@ -11,6 +11,7 @@ pub mod keyspace;
 pub mod net;
 pub mod persist;
 pub mod rdb;
+pub mod replication;
 pub mod resp;
 pub mod script;
 pub mod server;

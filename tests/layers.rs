@@ -13,6 +13,7 @@ const LAYERS: &[&[&str]] = &[
     &["engine"],
     &["script"],
     &["persist"],
+    &["replication"],
     &["commands"],
     &["server"],
 ];

@@ -147,7 +147,7 @@ fn shutdown(cx: &mut Engine, args: &mut Args) -> Result<()> {
         return Err(busy.clone());
     }
     tracing::info!("Client {} asked the server to stop", cx.client().id);
-    crate::persist::requests::stop(cx, options)?;
+    crate::replication::stop(cx, options)?;
     // The closed connection is the reply.
     cx.client_mut().mode |= Mode::CLOSING;
     Ok(())

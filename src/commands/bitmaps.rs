@@ -146,7 +146,11 @@ fn bitop(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let result = operator.combine(&args.rest().iter().map(read).collect::<Result<Vec<_>>>()?);
     cx.reply.count(result.len());
     let entry = (!result.is_empty()).then(|| Text::owning_entry(destination.bytes, None, result));
+    let changes = cx.db.changes();
     cx.db.store(destination, entry, Event::string("set"));
+    if !matches!(operator, And | Or | Xor | Not) && cx.db.changes() != changes {
+        super::portable::log_value(cx, destination);
+    }
     Ok(())
 }
 

@@ -89,7 +89,7 @@ fn setinfo(cx: &mut Engine, args: &mut Args) -> Result<()> {
 
 /// The clients that are not already on their way out, by id.
 fn connected(cx: &Engine) -> BTreeMap<u64, ClientKey> {
-    let alive = cx.clients.iter().filter(|(_, client)| !client.mode.contains(Mode::KILLED));
+    let alive = cx.clients.with_primary().filter(|(_, client)| !client.mode.contains(Mode::KILLED));
     alive.map(|(key, client)| (client.id, key)).collect()
 }
 
@@ -99,6 +99,8 @@ fn letters(client: &Client, tracker: Option<&Tracker>) -> String {
     let tracks = |option| tracker.is_some_and(|tracker| tracker.options.contains(option));
     let letters = [
         ('O', mode.contains(Mode::MONITOR)),
+        ('S', mode.contains(Mode::REPLICA)),
+        ('M', mode.contains(Mode::PRIMARY)),
         ('P', mode.contains(Mode::SUBSCRIBED)),
         ('x', mode.contains(Mode::MULTI)),
         ('b', mode.contains(Mode::BLOCKED)),
@@ -179,11 +181,11 @@ type TypeTest = fn(&Client) -> bool;
 
 fn client_type(args: &mut Args) -> Result<TypeTest> {
     let types: [(_, TypeTest); 5] = [
-        ("normal", |client| !client.mode.contains(Mode::SUBSCRIBED)),
+        ("normal", |client| !client.mode.intersects(Mode::SUBSCRIBED | Mode::LINKS)),
         ("pubsub", |client| client.mode.contains(Mode::SUBSCRIBED)),
-        ("master", |_| false),
-        ("replica", |_| false),
-        ("slave", |_| false),
+        ("master", |client| client.mode.contains(Mode::PRIMARY)),
+        ("replica", |client| client.mode.contains(Mode::REPLICA)),
+        ("slave", |client| client.mode.contains(Mode::REPLICA)),
     ];
     args.choice(&types).ok_or_else(|| Error::quoting("Unknown client type", args.rest()[0]))
 }

@@ -105,6 +105,7 @@ fn hello(cx: &mut Engine, args: &mut Args) -> Result<()> {
         cx.client_mut().name = name;
     }
     cx.set_protocol(protocol);
+    let role = if cx.is_replica() { "replica" } else { "master" };
     let (id, reply) = (cx.client().id, &mut cx.reply);
     reply.map(7);
     // Clients turn features off for any other name.
@@ -113,7 +114,7 @@ fn hello(cx: &mut Engine, args: &mut Args) -> Result<()> {
     reply.field("proto").integer(protocol as i64);
     reply.field("id").integer(id.cast_signed());
     reply.field("mode").bulk("standalone");
-    reply.field("role").bulk("master");
+    reply.field("role").bulk(role);
     reply.field("modules").array(0);
     Ok(())
 }

@@ -90,7 +90,11 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     if let Some(count) = options.frequency {
         cx.db.set_frequency(key, count);
     }
-    if let Some(deadline) = deadline.filter(|_| !options.is_absolute && cx.effects.is_enabled()) {
+    if !payload::is_portable(payload) {
+        super::portable::log_value(cx, key);
+    } else if let Some(deadline) =
+        deadline.filter(|_| !options.is_absolute && cx.effects.is_enabled())
+    {
         let (words, mut digits) = (args.words(), itoa::Buffer::new());
         let deadline = digits.format(deadline).as_bytes();
         cx.log_as(&[&words[..2], &[deadline], &words[3..], &[b"ABSTTL"]].concat());

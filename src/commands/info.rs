@@ -122,7 +122,8 @@ fn each_client(cx: &Engine, figure: fn(&Client) -> usize) -> impl Iterator<Item 
 fn clients(cx: &Engine, report: &mut Report) {
     let largest = |figure| each_client(cx, figure).max().unwrap_or(0);
     let (awaited, awaited_for_any_change) = cx.awaited_keys();
-    report.field("connected_clients", cx.clients.count());
+    let replicas = cx.clients.iter().filter(|(_, client)| client.mode.contains(Mode::REPLICA));
+    report.field("connected_clients", cx.clients.count() - replicas.count());
     report.field("cluster_connections", 0);
     report.field("maxclients", cx.config.maxclients);
     report.field("client_recent_max_input_buffer", largest(|client| client.unprocessed));
@@ -174,6 +175,8 @@ fn memory(cx: &Engine, report: &mut Report) {
     }
     report.field("mem_waste_counted_for_evict", cx.counted_waste());
     report.field("mem_not_counted_for_evict", cx.uncounted_memory());
+    report.field("mem_replication_backlog", cx.effects.backlog_footprint());
+    report.field("mem_total_replication_buffers", cx.effects.backlog_footprint());
     report.field("mem_clients_normal", clients);
     report.field("mem_allocator", "mimalloc");
     report.field("active_defrag_running", u8::from(cx.is_compacting()));
@@ -211,6 +214,11 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("tracking_total_keys", tracked_keys);
     report.field("tracking_total_items", tracked_items);
     report.field("tracking_total_prefixes", cx.tracking.prefixes().names().len());
+    report.field("sync_full", stats.full_syncs);
+    report.field("sync_partial_ok", stats.partial_syncs);
+    report.field("sync_partial_err", stats.refused_partial_syncs);
+    report.field("total_net_repl_input_bytes", stats.replication_bytes_in);
+    report.field("total_net_repl_output_bytes", stats.replication_bytes_out);
     report.field("total_error_replies", stats.errors);
     report.field("client_query_buffer_limit_disconnections", stats.input_limit_disconnections);
     report.field("client_output_buffer_limit_disconnections", stats.output_limit_disconnections);
@@ -222,9 +230,7 @@ fn stats(cx: &Engine, report: &mut Report) {
 }
 
 fn replication(cx: &Engine, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
-    report.field("master_repl_offset", cx.effects.offset());
+    crate::replication::report(cx, &mut |name, value| report.field(name, value));
 }
 
 fn cpu(_: &Engine, report: &mut Report) {

@@ -26,8 +26,8 @@ mod object;
 mod oversight;
 mod picks;
 mod popping;
+mod portable;
 mod pubsub;
-mod replicas;
 mod saving;
 mod scan;
 mod sets;
@@ -77,7 +77,7 @@ pub static FAMILIES: &[&Family] = &[
     &oversight::MONITOR,
     &oversight::PAUSE,
     &pubsub::FAMILY,
-    &replicas::FAMILY,
+    &crate::replication::FAMILY,
     &saving::FAMILY,
     &sets::FAMILY,
     &sort::FAMILY,

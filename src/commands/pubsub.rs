@@ -85,6 +85,7 @@ fn publish(
     send: fn(&mut Engine, &[u8], &[u8]) -> usize,
 ) -> Result<()> {
     let deliveries = send(cx, args.bytes()?, args.bytes()?);
+    cx.effects.tell_replicas(args.words());
     cx.reply.count(deliveries);
     Ok(())
 }

@@ -16,11 +16,9 @@ enum Form {
     Word(&'static str),
     Text,
     Words,
-    /// A host and a port, or "no one".
-    Primary,
 }
 
-use Form::{Flag, Number, Primary, Size, Text, Word, Words};
+use Form::{Flag, Number, Size, Text, Word, Words};
 
 const COUNT: Form = Number(0, INT_MAX);
 const POSITIVE: Form = Number(1, INT_MAX);
@@ -43,8 +41,7 @@ impl Form {
                 let found = choices.iter().find(|word| text.eq_ignore_ascii_case(word.as_bytes()));
                 found.map(|&word| word.into()).ok_or_else(|| not_one_of(&choices))
             }
-            Primary if text.eq_ignore_ascii_case(b"no one") => Ok(Vec::new()),
-            Text | Words | Primary => Ok(text.to_vec()),
+            Text | Words => Ok(text.to_vec()),
         }
     }
 }
@@ -79,7 +76,7 @@ macro_rules! inert {
             is_hidden: inert!(@hidden $($hidden)?),
             section: "",
             doc: $reason,
-            layout: if matches!($form, Words | Primary) { Layout::Words } else { Layout::OneWord },
+            layout: if matches!($form, Words) { Layout::Words } else { Layout::OneWord },
             get: |config| config.inert.get($name).cloned().unwrap_or_else(|| $default.into()),
             set: |config, text| {
                 keep(config, ($name, $default, Support::$class($reason)), $form.normalise(text)?)
@@ -95,10 +92,6 @@ pub const REFUSED_DIRECTIVES: &[(&str, &str)] = &[
 ];
 
 inert! {
-    Refused("Ochre has no replication") {
-        "replicaof" | "slaveof" = "", Primary, AtStartup;
-        "min-replicas-to-write" | "min-slaves-to-write" = "0", COUNT, Live;
-    }
     Refused("Ochre has no cluster mode") {
         "cluster-enabled" = "no", Flag, AtStartup;
     }
@@ -237,40 +230,20 @@ inert! {
         "debug-context" = "", Text, Live, hidden;
         "enable-debug-assert" = "no", Flag, AtStartup, hidden;
     }
-    Meaningless("These tune replication, which Ochre does not have") {
-        "tls-replication" = "no", Flag, Live;
-        "tls-client-cert-file" = "", Text, Live;
-        "tls-client-key-file" = "", Text, Live;
-        "tls-client-key-file-pass" = "", Text, Live;
-        "masterauth" | "primaryauth" = "", Text, Live;
-        "masteruser" | "primaryuser" = "", Text, Live;
-        "availability-zone" = "", Text, Live;
+    Meaningless("A full sync always shares the one plain connection of its replica") {
         "dual-channel-replication-enabled" = "no", Flag, Live;
-        "min-replicas-max-lag" | "min-slaves-max-lag" = "10", COUNT, Live;
-        "propagation-error-behavior" = "ignore", Word("ignore panic panic-on-replicas"), Live;
-        "repl-backlog-size" = "1048576", Size(1), Live;
-        "rdb-del-sync-files" = "no", Flag, Live;
-        "shutdown-timeout" = "10", COUNT, Live;
-        "repl-backlog-ttl" = "3600", LONG, Live;
-        "repl-disable-tcp-nodelay" = "no", Flag, Live;
-        "repl-diskless-load"
-            = "disabled", Word("disabled on-empty-db swapdb flushdb flush-before-load"), Live;
-        "repl-diskless-sync" = "yes", Flag, Live;
-        "repl-diskless-sync-delay" = "5", COUNT, Live;
-        "repl-diskless-sync-max-replicas" = "0", COUNT, Live;
-        "repl-mptcp" = "no", Flag, Live;
-        "repl-ping-replica-period" | "repl-ping-slave-period" = "10", POSITIVE, Live;
         "repl-rdb-channel" = "yes", Flag, Live, hidden;
-        "repl-timeout" = "60", POSITIVE, Live;
-        "replica-announce-ip" | "slave-announce-ip" = "", Text, Live;
-        "replica-announce-port" | "slave-announce-port" = "0", PORT, Live;
-        "replica-announced" = "yes", Flag, Live;
         "replica-full-sync-buffer-limit" = "0", Size(0), Live;
-        "replica-ignore-disk-write-errors" = "no", Flag, Live;
-        "replica-ignore-maxmemory" | "slave-ignore-maxmemory" = "yes", Flag, Live;
-        "replica-priority" | "slave-priority" = "100", COUNT, Live;
-        "replica-read-only" | "slave-read-only" = "yes", Flag, Live;
-        "replica-serve-stale-data" | "slave-serve-stale-data" = "yes", Flag, Live;
+        "repl-mptcp" = "no", Flag, Live;
+    }
+    Meaningless("A full sync leaves no file behind") {
+        "rdb-del-sync-files" = "no", Flag, Live;
+    }
+    Meaningless("A command that a replica cannot apply always stops its link") {
+        "propagation-error-behavior" = "ignore", Word("ignore panic panic-on-replicas"), Live;
+    }
+    Meaningless("Ochre tells clients of no zone") {
+        "availability-zone" = "", Text, Live;
     }
     Meaningless("These tune cluster mode, which Ochre does not have") {
         "cluster-allow-pubsubshard-when-down" = "yes", Flag, Live;

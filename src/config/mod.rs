@@ -12,6 +12,7 @@ mod persistence;
 mod process;
 #[cfg(test)]
 mod reference;
+mod replication;
 mod rewrite;
 mod settings;
 mod spelling;
@@ -28,6 +29,7 @@ pub use kinds::{Access, EvictionPolicy, Fsync, LogLevel, NewChannels, describe a
 pub use output_limits::{OutputLimit, OutputLimits};
 pub use persistence::StopOptions;
 pub use process::{Facility, LogFormat, OomAdjustment, Supervisor, TimestampFormat};
+pub use replication::{DisklessLoad, HostAndPort};
 pub use rewrite::rewrite;
 pub use settings::{Config, SETTINGS};
 

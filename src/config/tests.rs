@@ -110,7 +110,7 @@ fn errors_name_the_line_and_the_cause() {
         ("port=1", "unknown setting; put a plain space between 'port' and its value"),
         ("port\u{a0}1", "unknown setting; put a plain space between 'port' and its value"),
         ("LoadModule x", "loadmodule: Ochre loads no modules; Bloom filters are built in"),
-        ("slaveof db 1", "slaveof \"db 1\": Ochre has no replication"),
+        ("slaveof db x", "slaveof \"db x\": Invalid master port"),
         ("cluster-enabled yes", "cluster-enabled \"yes\": Ochre has no cluster mode"),
         ("rename-command KEYS", "'rename-command' takes a command, then its new name or \"\""),
         ("port", "'port' needs a value"),

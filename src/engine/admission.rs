@@ -48,11 +48,12 @@ impl Engine {
         if needs_memory && self.is_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
-        if let Some(error) = &self.write_refusal
-            && (flags.contains(Flags::WRITE)
-                || flags.contains(Flags::RUNS_QUEUE) && self.queue_writes())
+        let runs_queue = flags.contains(Flags::RUNS_QUEUE);
+        if (flags.contains(Flags::WRITE) || runs_queue)
+            && let Some(error) = self.why_no_writes()
+            && (!runs_queue || self.has_queued(|flags| flags.contains(Flags::WRITE)))
         {
-            return Err(error.clone());
+            return Err(error);
         }
         if self.is_only_listening() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
             return Err(Error::new(format!(
@@ -61,7 +62,11 @@ impl Engine {
                 command.name
             )));
         }
-        if self.is_loading && !flags.contains(Flags::LOADING) {
+        let needs_link = |flags: Flags| !flags.contains(Flags::STALE);
+        if self.is_stale() && (needs_link(flags) || runs_queue && self.has_queued(needs_link)) {
+            return Err(Self::stale_refusal());
+        }
+        if self.is_loading && !self.runs_while_loading(flags) {
             return Err(Error::coded("LOADING Redis is loading the dataset in memory"));
         }
         if let Some(error) = self.busy.as_ref().filter(|_| !flags.contains(Flags::ALLOW_BUSY)) {

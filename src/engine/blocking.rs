@@ -7,11 +7,11 @@ use ahash::HashMap;
 
 use super::acl::Context;
 use super::client_memory::{Holding, cost_of_name, cost_of_words};
-use super::{Args, ClientKey, CommandId, Engine, Mode};
+use super::{Args, ClientKey, CommandId, Engine, Mode, Tally};
 use crate::base::clock::Millis;
 use crate::base::long_double::LongDouble;
 use crate::keyspace::Key;
-use crate::resp::{Error, Reply, Result};
+use crate::resp::{Error, Result};
 use crate::types::Kind;
 
 /// What a command waits for.
@@ -36,7 +36,8 @@ pub(super) struct Parked {
     any_change: bool,
     deadline: Option<Millis>,
     ticket: u64,
-    on_timeout: fn(&mut Reply),
+    /// What WAIT or WAITAOF replies when its time is up.
+    pub(super) tally: Option<Tally>,
 }
 
 #[derive(Default)]
@@ -150,7 +151,7 @@ impl Engine {
             any_change,
             deadline,
             ticket,
-            on_timeout: Reply::null_array,
+            tally: None,
         }));
         self.update_observers();
         true
@@ -165,24 +166,6 @@ impl Engine {
                 blocking.alarms.remove(&(later, database, key.into()));
             }
             blocking.alarms.insert((time, database, key.into()));
-        }
-    }
-
-    /// Parks the running command for no key, and replies when its time is up: at once, if it
-    /// cannot wait.
-    pub fn block_until(&mut self, args: &Args, deadline: Option<Millis>, reply: fn(&mut Reply)) {
-        let wait = Wait { keys: &[], kind: Kind::String, any_change: false, deadline, words: &[] };
-        if self.block(args, wait) {
-            self.set_timeout_reply(self.current, reply);
-        } else {
-            reply(&mut self.reply);
-        }
-    }
-
-    /// Changes what a parked client hears when its time is up.
-    pub fn set_timeout_reply(&mut self, client: ClientKey, reply: fn(&mut Reply)) {
-        if let Some(parked) = &mut self.clients[client].parked {
-            parked.on_timeout = reply;
         }
     }
 
@@ -218,17 +201,17 @@ impl Engine {
 
     /// Ends a client's wait with `error`, or as if it had timed out. False if it was not blocked.
     pub fn unblock(&mut self, client: ClientKey, error: Option<Error>) -> bool {
-        let Some(Parked { command, on_timeout, .. }) = self.unpark(client).map(|parked| *parked)
-        else {
+        let Some(Parked { command, tally, .. }) = self.unpark(client).map(|parked| *parked) else {
             return false;
         };
         self.stats.commands[command].calls += 1;
         self.stats.commands[command].failed += u64::from(error.is_some());
         self.as_client(client, |engine| {
             let start = engine.reply.mark();
-            match error {
-                Some(error) => engine.reply_error(&error),
-                None => on_timeout(&mut engine.reply),
+            match (error, tally) {
+                (Some(error), _) => engine.reply_error(&error),
+                (None, Some(tally)) => tally.reply(&mut engine.reply),
+                (None, None) => engine.reply.null_array(),
             }
             engine.drop_unwanted_reply(start);
         });

@@ -207,6 +207,9 @@ impl Engine {
                     if event.is_change() {
                         engine.touch_watched_key(database, key, event);
                         engine.invalidate_key(key, event);
+                        if engine.is_replica() {
+                            engine.note_writer(database, key);
+                        }
                     }
                     engine.notify(database, key, event);
                 }

@@ -55,6 +55,10 @@ bitflags::bitflags! {
         const MONITOR = 1 << 13;
         /// Output may be waiting to follow the running command's reply.
         const PUSHED = 1 << 14;
+        /// It has asked for the replication stream.
+        const REPLICA = 1 << 20;
+        /// It stands for the link to this server's primary.
+        const PRIMARY = 1 << 21;
     }
 }
 
@@ -62,6 +66,7 @@ impl Mode {
     /// Those in which its next command must not start.
     pub const STOPPED: Self =
         Self::BLOCKED.union(Self::CLOSING).union(Self::KILLED).union(Self::DETACHED);
+    pub const LINKS: Self = Self::REPLICA.union(Self::PRIMARY);
     /// Those in which a reply is dropped.
     pub const QUIET: Self = Self::REPLIES_OFF.union(Self::SKIP_REPLY).union(Self::SKIP_NEXT_REPLY);
 }
@@ -129,7 +134,12 @@ impl Clients {
         self.slots.get(key.0)?.as_deref()
     }
 
+    /// Those that came in through a listener.
     pub fn iter(&self) -> impl Iterator<Item = (ClientKey, &Client)> {
+        self.with_primary().filter(|(_, client)| !client.mode.contains(Mode::PRIMARY))
+    }
+
+    pub fn with_primary(&self) -> impl Iterator<Item = (ClientKey, &Client)> {
         let slots = self.slots.iter().enumerate();
         slots.filter_map(|(index, slot)| Some((ClientKey(index), slot.as_deref()?)))
     }
@@ -235,6 +245,15 @@ impl Engine {
         let key = self.add_client(self.clients.last_id, endpoints);
         self.log_out(key);
         Ok(key)
+    }
+
+    /// Makes the client that runs a primary's commands. The server is never told to attend to it.
+    pub fn connect_primary(&mut self, endpoints: Endpoints) -> ClientKey {
+        self.clients.last_id += 1;
+        let key = self.add_client(self.clients.last_id, endpoints);
+        let client = &mut self.clients[key];
+        (client.mode, client.needs_attention) = (Mode::PRIMARY, true);
+        key
     }
 
     /// It has no user, and so every right.

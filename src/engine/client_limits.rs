@@ -72,7 +72,10 @@ impl Engine {
         for key in keys {
             let client = &self.clients[key];
             let is_idle = idle_limit > 0 && self.db.now() - client.last_active > idle_limit;
-            if is_idle && !client.mode.intersects(Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR)
+            if is_idle
+                && !client
+                    .mode
+                    .intersects(Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR | Mode::LINKS)
             {
                 tracing::debug!("Closing idle client {}", client.id);
                 self.clients.kill(key);

@@ -3,7 +3,7 @@
 //! A write is logged as it was sent, unless its handler says otherwise with [`Engine::log_as`]
 //! because the result depends on the clock, on chance or on waiting.
 
-use super::Engine;
+use super::{Backlog, Engine};
 use crate::resp::Reply;
 
 /// A buffer that has grown past this is not kept.
@@ -12,7 +12,16 @@ const MULTI: &[u8] = b"*1\r\n$5\r\nMULTI\r\n";
 
 #[derive(Default)]
 pub struct EffectLog {
+    /// Whether effects are wanted at all, for a file, and for the backlog.
     is_enabled: bool,
+    is_kept: bool,
+    is_streamed: bool,
+    /// The end of the replication stream. A primary's is made of its effects.
+    pub backlog: Option<Backlog>,
+    /// The offset in the stream after its last effect or message.
+    streamed_offset: u64,
+    /// Commands for replicas alone. They follow the effects that are pending with them.
+    messages: Reply,
     log: Reply,
     /// The offset of the log's first byte.
     start_offset: u64,
@@ -38,6 +47,10 @@ impl EffectLog {
         self.log.buffer.capacity()
     }
 
+    pub fn backlog_footprint(&self) -> usize {
+        self.backlog.as_ref().map_or(0, Backlog::footprint)
+    }
+
     /// The bytes of whole units logged since the start.
     #[inline]
     pub fn offset(&self) -> u64 {
@@ -55,8 +68,35 @@ impl EffectLog {
         self.unit_len > 0
     }
 
-    /// Forgets what is pending.
+    /// The offset in the replication stream that a replica must reach to have all whole units.
+    pub fn stream_target(&self) -> u64 {
+        match (&self.backlog, self.unit_start + self.messages.buffer.len()) {
+            (Some(backlog), pending @ 1..) => backlog.end() + pending as u64,
+            _ => self.streamed_offset,
+        }
+    }
+
+    /// Has replicas, and no file, hear of a command that changes no data.
+    #[inline]
+    pub fn tell_replicas(&mut self, words: &[&[u8]]) {
+        if self.is_streamed && !self.is_muted {
+            self.messages.bulks(words);
+        }
+    }
+
+    /// Moves what is pending to the backlog, if that wants it, and forgets it.
     pub fn consume(&mut self) {
+        if let Some(backlog) = self.backlog.as_mut().filter(|_| self.is_streamed) {
+            let before = backlog.end();
+            backlog.append(&self.log.buffer[..self.unit_start]);
+            // A long script's messages wait for its writes.
+            if self.unit_len == 0 {
+                backlog.append(&std::mem::take(&mut self.messages.buffer));
+            }
+            if backlog.end() > before {
+                self.streamed_offset = backlog.end();
+            }
+        }
         self.start_offset = self.offset();
         self.log.buffer.drain(..std::mem::take(&mut self.unit_start));
         if self.unit_len == 0 {
@@ -125,15 +165,34 @@ impl EffectLog {
 
 impl Engine {
     pub fn enable_effect_log(&mut self) {
-        self.effects.is_enabled = true;
-        self.update_observers();
+        self.effects.is_kept = true;
+        self.switch_effects();
     }
 
     /// What is pending stays so.
     pub fn disable_effect_log(&mut self) {
-        self.effects.end_unit();
-        self.effects.is_enabled = false;
-        self.effects.restart();
+        self.effects.is_kept = false;
+        self.switch_effects();
+    }
+
+    /// Says whether effects go to the backlog, from those that are pending on.
+    pub fn stream_effects(&mut self, is_streamed: bool) {
+        let effects = &mut self.effects;
+        if std::mem::replace(&mut effects.is_streamed, is_streamed) != is_streamed {
+            effects.streamed_offset = effects.backlog.as_ref().map_or(0, Backlog::end);
+            effects.messages.buffer.clear();
+            effects.restart();
+            self.switch_effects();
+        }
+    }
+
+    fn switch_effects(&mut self) {
+        let effects = &mut self.effects;
+        effects.is_enabled = effects.is_kept || effects.is_streamed;
+        if !effects.is_enabled {
+            effects.end_unit();
+            effects.restart();
+        }
         self.update_observers();
     }
 

@@ -3,6 +3,7 @@
 pub mod acl;
 mod admission;
 mod args;
+mod backlog;
 mod batch;
 mod blocking;
 mod call;
@@ -10,6 +11,7 @@ mod client;
 mod client_limits;
 mod client_memory;
 mod command;
+mod confirmations;
 mod dialects;
 mod effects;
 mod endpoints;
@@ -29,6 +31,7 @@ mod redaction;
 mod registry;
 mod renaming;
 mod replay;
+mod role;
 mod service;
 mod spikes;
 mod stats;
@@ -46,10 +49,12 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 pub use args::Args;
+pub use backlog::Backlog;
 pub use batch::Progress;
 pub use blocking::Wait;
 pub use client::{Client, ClientKey, Clients, Mode};
 pub use command::{Categories, Command, Family, Flags, Handler};
+pub use confirmations::Tally;
 pub use effects::EffectLog;
 pub use endpoints::{Address, Endpoints};
 pub use handover::Heir;
@@ -102,6 +107,7 @@ pub struct Engine {
     pub acl: acl::Acl,
     pub stats: Stats,
     pub effects: EffectLog,
+    pub role: role::Role,
     pub subscriptions: pubsub::Subscriptions,
     pub tracking: tracking::Tracking,
     pub random: SmallRng,
@@ -154,6 +160,7 @@ impl Engine {
             acl: acl::Acl::new(&table, &config),
             table,
             effects: EffectLog::default(),
+            role: Default::default(),
             run_id: (0..20).map(|_| format!("{:02x}", random.random::<u8>())).collect(),
             random,
             subscriptions: Default::default(),
@@ -212,12 +219,16 @@ impl Engine {
         self.db.journal.is_observed = self.blocked_clients() > 0
             || !self.watches.is_empty()
             || self.tracking.clients() > 0
-            || !notified.is_empty();
+            || !notified.is_empty()
+            || self.is_replica() && !self.is_read_only();
         self.db.journal.records_removals = self.db.journal.is_observed || self.effects.is_enabled();
         let is_paused = self.pause.terms.is_some();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.
-        self.db.keeps_expired = is_paused || self.busy.is_some();
-        let may_refuse = self.is_loading || self.write_refusal.is_some();
+        self.db.keeps_expired = is_paused || self.busy.is_some() || self.is_replica();
+        let may_refuse = self.is_loading
+            || self.write_refusal.is_some()
+            || self.is_replica()
+            || self.role.lacks_replicas;
         self.is_supervised =
             is_paused || may_refuse || !self.monitors.is_empty() || self.budget.is_near_limit;
     }

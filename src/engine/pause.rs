@@ -42,6 +42,16 @@ impl Engine {
         self.update_observers();
     }
 
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.pause.terms.is_some()
+    }
+
+    /// What waits, and until when.
+    pub fn pause_terms(&self) -> Option<(PauseScope, Millis)> {
+        self.pause.terms
+    }
+
     pub fn paused_clients(&self) -> usize {
         self.pause.held.len()
     }

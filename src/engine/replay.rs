@@ -1,14 +1,13 @@
 //! Running commands that have already been run once: those of a log, or of a primary.
 //!
-//! They were admitted then, so nothing may refuse them now. They run as a client that has no
-//! connection and exists only during the call, with no replies kept and no trace in the statistics
-//! or the log of effects.
+//! They were admitted then, so nothing may refuse them now. No replies are kept. A log's run as a
+//! client that exists only during the call, with no trace in the statistics or the log of effects.
 
 use std::mem;
 use std::net::SocketAddr;
 
 use super::dialects::{Translation, translate};
-use super::{CommandId, CommandStats, Endpoints, Engine, Flags};
+use super::{ClientKey, CommandId, CommandStats, Endpoints, Engine, Flags};
 use crate::keyspace::Key;
 use crate::resp::{Error, Result};
 
@@ -39,9 +38,14 @@ impl Engine {
         self.clients[key].database = replay.database;
         replay.counts.resize_with(self.stats.commands.len(), Default::default);
         mem::swap(&mut self.stats.commands, &mut replay.counts);
+        let effects = mem::take(&mut self.effects);
         let outcome = self.unchecked(|engine| {
-            engine.as_client(key, |engine| engine.replay_groups(commands, &mut replay.losses))
+            engine.as_client(key, |engine| {
+                engine.replay_groups(commands, &mut replay.losses, |_, _, _| ())
+            })
         });
+        self.effects = effects;
+        self.update_observers();
         mem::swap(&mut self.stats.commands, &mut replay.counts);
         replay.database = self.clients[key].database;
         self.disconnect(key);
@@ -49,9 +53,44 @@ impl Engine {
         outcome
     }
 
-    /// Runs `action` with every limit lifted, unable to block, and with nothing logged.
+    /// As `replay`, for a primary's commands, which `link` runs. They are counted, logged and seen
+    /// by clients. `ends_unit` tells for each whether it is alone or the last of a transaction.
+    pub fn follow(
+        &mut self,
+        (link, replay): (ClientKey, &mut Replay),
+        commands: &[&[&[u8]]],
+        ends_unit: &[bool],
+    ) -> Result<(), (usize, Error)> {
+        self.read_clock();
+        let after = |engine: &mut Self, id: Option<CommandId>, index: usize| {
+            let client = engine.client_mut();
+            (client.last_command, client.commands) = (id, client.commands + 1);
+            if let Some(id) = id.filter(|_| !engine.monitors.is_empty()) {
+                engine.show_to_monitors(id, commands[index], false);
+            }
+            if ends_unit[index] {
+                engine.effects.end_unit();
+            }
+        };
+        let outcome = self.unchecked(|engine| {
+            engine
+                .as_client(link, |engine| engine.replay_groups(commands, &mut replay.losses, after))
+        });
+        self.announce_changes();
+        outcome
+    }
+
+    /// Lets waiters, watchers and listeners hear of changes that no client's command has made.
+    pub fn announce_changes(&mut self) {
+        self.settle();
+        self.finish_unit();
+        self.watch_memory(0);
+        self.clients.end_turn();
+    }
+
+    /// Runs `action` with every limit lifted, and unable to block.
     fn unchecked<R>(&mut self, action: impl FnOnce(&mut Self) -> R) -> R {
-        let (config, effects) = (&mut self.config, mem::take(&mut self.effects));
+        let config = &mut self.config;
         let limits = (
             mem::take(&mut config.maxmemory),
             mem::take(&mut config.busy_reply_threshold),
@@ -62,12 +101,14 @@ impl Engine {
         let budget = mem::take(&mut self.budget);
         self.stopwatch.time_nothing_alone();
         self.nesting += 1;
+        self.role.is_replaying = true;
         let result = action(self);
+        self.role.is_replaying = false;
         self.nesting -= 1;
         self.stopwatch.configure(&self.config);
         self.db.suspend_expiry(was_suspended);
         (self.stats.errors, self.stats.errors_by_code) = errors;
-        (self.effects, self.db.stats, self.budget) = (effects, stats, budget);
+        (self.db.stats, self.budget) = (stats, budget);
         let config = &mut self.config;
         (config.maxmemory, config.busy_reply_threshold, config.proto_max_bulk_len) = limits;
         self.update_observers();
@@ -78,6 +119,7 @@ impl Engine {
         &mut self,
         commands: &[&[&[u8]]],
         losses: &mut Vec<&str>,
+        mut after: impl FnMut(&mut Self, Option<CommandId>, usize),
     ) -> Result<(), (usize, Error)> {
         let (mut keys, mut rows) = (Vec::new(), Vec::with_capacity(GROUP));
         for (group, first) in commands.chunks(GROUP).zip((0..).step_by(GROUP)) {
@@ -93,6 +135,7 @@ impl Engine {
                 self.replay_one(id, words, keys.get(first_key))
                     .or_else(|error| self.replay_translated(words, error, losses))
                     .map_err(|error| (index, error))?;
+                after(self, id, index);
             }
         }
         Ok(())

@@ -44,6 +44,11 @@ pub struct Stats {
     /// Snapshots and rewrites of the log that were started.
     pub saves: u64,
     pub rewrites: u64,
+    pub full_syncs: u64,
+    pub partial_syncs: u64,
+    pub refused_partial_syncs: u64,
+    pub replication_bytes_in: u64,
+    pub replication_bytes_out: u64,
     pub bytes_in: u64,
     pub bytes_out: u64,
     /// Newest first.

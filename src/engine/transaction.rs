@@ -96,10 +96,10 @@ impl Engine {
         true
     }
 
-    /// Whether the running client has queued a write.
-    pub(super) fn queue_writes(&self) -> bool {
+    /// Whether the running client has queued a command whose flags pass `test`.
+    pub(super) fn has_queued(&self, test: impl Fn(Flags) -> bool) -> bool {
         let mut commands = self.client().queue.iter().flat_map(|queue| &queue.commands);
-        commands.any(|&(id, _)| self.table[id].flags.contains(Flags::WRITE))
+        commands.any(|&(id, _)| test(self.table[id].flags))
     }
 
     fn close_transaction(&mut self) -> Option<Box<Queue>> {

@@ -40,6 +40,7 @@ impl Engine {
             self.upkeep.is_sweeping = !self.upkeep.leaves_unread_keys;
             self.stopwatch.clock.follow_system_time();
             self.stats.sample(now);
+            self.expire_own_keys();
             self.review_memory_at_tick();
             self.review_client_memory();
         }

@@ -37,6 +37,15 @@ impl Keyspace {
         }
     }
 
+    /// Deletes a key if it has expired, even while those are kept. True if it has yet to expire.
+    pub fn expire_if_due(&mut self, key: Key) -> bool {
+        let deadline = self.database().entries.get(key).and_then(|stored| stored.deadline());
+        if deadline.is_some_and(|deadline| deadline < self.horizon) {
+            self.expire(key);
+        }
+        deadline.is_some_and(|deadline| deadline >= self.horizon)
+    }
+
     pub(super) fn expire(&mut self, key: Key) {
         self.stats.expired_keys += u64::from(self.give_up(key, Event::EXPIRED));
     }

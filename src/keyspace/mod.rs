@@ -136,6 +136,11 @@ impl Keyspace {
         &self.databases
     }
 
+    /// Trades all databases for as many others, unseen by any observer. No snapshot may be running.
+    pub fn exchange(&mut self, others: &mut [Database]) {
+        self.databases.swap_with_slice(others);
+    }
+
     /// The number of the database that keys refer to.
     #[inline]
     pub fn selected(&self) -> usize {

@@ -33,6 +33,11 @@ impl Keyspace {
         self.journal.record(self.selected, key.bytes, event);
     }
 
+    /// Says that any key of a database may have changed.
+    pub fn announce_database(&mut self, index: usize) {
+        self.journal.record_database(index);
+    }
+
     #[inline]
     fn overwritten(&mut self, key: Key, keeps_kind: bool) {
         self.announce(key, Event::OVERWRITTEN);

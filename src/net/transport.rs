@@ -72,6 +72,11 @@ impl Transport {
         Ok(())
     }
 
+    /// Lets the system hold small writes back, to fill its packets.
+    pub fn allow_delay(&self) -> io::Result<()> {
+        present(&self.socket).set_nodelay(false)
+    }
+
     pub fn tls(&self) -> Option<&Session> {
         self.tls.as_deref()
     }

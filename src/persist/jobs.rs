@@ -54,6 +54,8 @@ pub enum Purpose {
     /// With the keyspace's count of changes at its moment.
     Save(u64),
     Rewrite,
+    /// For replicas. How it ends is their concern.
+    Transfer,
 }
 
 enum Stage {
@@ -74,6 +76,16 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn transfer(engine: &Engine, snapshot: Snapshot<u64>) -> Self {
+        let (stage, cancelled) = (Stage::Writing(Box::new(snapshot)), Cancelled::default());
+        let (purpose, started_at) = (Purpose::Transfer, engine.db.now());
+        Self { purpose, stage, started_at, cancelled, replaced_len: 0 }
+    }
+
+    pub fn is_transfer(&self) -> bool {
+        self.purpose == Purpose::Transfer
+    }
+
     pub fn is_rewrite(&self) -> bool {
         self.purpose == Purpose::Rewrite
     }
@@ -165,6 +177,7 @@ impl Keeper {
         match purpose {
             Purpose::Save(_) => engine.stats.saves += 1,
             Purpose::Rewrite => engine.stats.rewrites += 1,
+            Purpose::Transfer => {}
         }
         let (started_at, cancelled) = (engine.db.now(), Cancelled::default());
         match self.folder.claim().and_then(|()| begin(self, engine, cancelled.clone())) {
@@ -300,6 +313,7 @@ impl Keeper {
         outcome: &io::Result<u64>,
     ) {
         match (purpose, outcome) {
+            (Purpose::Transfer, _) => return,
             (Purpose::Save(changes), Ok(_)) => self.saved_changes = changes,
             (Purpose::Rewrite, &Ok(len)) => {
                 if let Some(log) = &mut self.log {
@@ -337,10 +351,10 @@ impl Keeper {
                 tracing::info!("Saved {dump}: {len} bytes in {millis} ms")
             }
             (Purpose::Save(_), Err(error)) => tracing::warn!("Cannot save {dump}: {error}"),
-            (Purpose::Rewrite, Ok(len)) => {
+            (_, Ok(len)) => {
                 tracing::info!("Wrote a new base in {log}: {len} bytes in {millis} ms");
             }
-            (Purpose::Rewrite, Err(error)) => {
+            (_, Err(error)) => {
                 tracing::warn!("Cannot rewrite the log in {log}: {error}")
             }
         }

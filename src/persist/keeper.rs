@@ -48,6 +48,8 @@ pub struct Keeper {
     /// The keys of the last snapshot loaded, and those left out because they had expired.
     pub loaded_keys: [u64; 2],
     pub waiters: Waiters,
+    /// What the last run left for this one.
+    pub bookmark: Option<String>,
     /// The `appendonly` that has been acted on.
     pub wants_log: bool,
     /// The server is about to exit, and nothing more may reach the files.
@@ -75,6 +77,7 @@ impl Keeper {
             rewritten_len: 0,
             loaded_keys: [0; 2],
             waiters: Waiters::default(),
+            bookmark: None,
             wants_log: engine.config.appendonly,
             has_stopped: false,
             withdrawal: None,

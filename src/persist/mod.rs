@@ -4,6 +4,8 @@
 //! data into files and back. `keeper` is the service that drives `log` and `jobs` between turns.
 //! `startup` and `recovery` come before it serves; `requests` and `status` are for commands.
 
+mod bookmark;
+pub mod copies;
 pub mod disk;
 mod folder;
 mod jobs;
@@ -19,5 +21,5 @@ mod status;
 mod waiters;
 mod worker;
 
-pub use startup::start;
+pub use startup::{start, while_loading};
 pub use status::report;

@@ -8,10 +8,10 @@ use super::keeper::{Keeper, Persistence};
 use super::load::Content;
 use super::recovery::{self, FoundLog, Source};
 use super::startup::while_loading;
-use super::waiters::{self, NO_LOG, Waiter};
+use super::waiters::{NO_LOG, Waiter};
 use crate::base::clock::Millis;
 use crate::config::StopOptions;
-use crate::engine::{Args, Engine};
+use crate::engine::{Args, Engine, Tally};
 use crate::resp::{Error, Result};
 
 const ALREADY_SAVING: &str = "Background save already in progress";
@@ -37,7 +37,7 @@ fn failed(error: io::Error) -> Error {
 
 impl Keeper {
     fn is_saving(&self) -> bool {
-        self.job.as_ref().is_some_and(|job| !job.is_rewrite())
+        self.job.as_ref().is_some_and(|job| !job.is_rewrite() && !job.is_transfer())
     }
 
     /// Saves while everything else waits. An older save is given up, and a rewrite is finished.
@@ -95,8 +95,8 @@ fn refuse_inside_unit(engine: &Engine) -> Result<()> {
 
 pub fn save_in_background(engine: &mut Engine, may_wait: bool) -> Result<Begun> {
     with_keeper(engine, |keeper, engine| match &keeper.job {
-        Some(job) if !job.is_rewrite() => Err(Error::new(ALREADY_SAVING)),
-        Some(_) if !may_wait && !engine.is_nested() => Err(Error::new(
+        Some(_) if keeper.is_saving() => Err(Error::new(ALREADY_SAVING)),
+        Some(job) if job.is_rewrite() && !may_wait && !engine.is_nested() => Err(Error::new(
             "Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE SCHEDULE \
              in order to schedule a BGSAVE whenever possible.",
         )),
@@ -148,33 +148,26 @@ pub fn forget_saved_keys(engine: &mut Engine) {
     });
 }
 
-/// Answers WAITAOF, now or later.
+/// Answers WAITAOF, now or later. If it waits, this gives its ticket.
 pub fn await_sync(
     engine: &mut Engine,
     args: &Args,
-    [wants_local, wants_replicas]: [bool; 2],
+    tally: Tally,
     deadline: Option<Millis>,
-) -> Result<()> {
-    if wants_local && !engine.config.appendonly {
+) -> Result<Option<u64>> {
+    if tally.wants_sync && !engine.config.appendonly {
         return Err(Error::new(NO_LOG));
     }
-    let (persistence, offset) = (engine.service::<Persistence>(), engine.effects.offset());
-    let mut keeper = persistence.as_ref().map(|persistence| persistence.keeper.borrow_mut());
-    let log = keeper.as_ref().and_then(|keeper| keeper.log.as_ref().filter(|_| keeper.is_log_live));
-    let is_synced = log.is_some_and(|log| log.synced >= offset);
-    let reply = if is_synced { waiters::reply::<true> } else { waiters::reply::<false> };
-    if !(wants_replicas || wants_local && !is_synced) {
-        reply(&mut engine.reply);
-        return Ok(());
-    }
-    engine.block_until(args, deadline, reply);
-    let client = engine.client_key();
-    if let (Some(keeper), Some(ticket), false) =
-        (&mut keeper, engine.wait_ticket(client), is_synced)
+    let (client, offset) = (engine.client_key(), engine.effects.offset());
+    let is_synced = super::copies::synced(engine).is_some_and(|synced| synced >= offset);
+    let ticket = engine.await_tally(args, deadline, Tally { is_synced: Some(is_synced), ..tally });
+    if let (Some(persistence), Some(ticket), false) =
+        (engine.service::<Persistence>(), ticket, is_synced)
     {
-        keeper.waiters.add(Waiter { client, ticket, offset, wants_local, wants_replicas });
+        let waiter = Waiter { client, ticket, offset, wants_local: tally.wants_sync };
+        persistence.keeper.borrow_mut().waiters.add(waiter);
     }
-    Ok(())
+    Ok(ticket)
 }
 
 /// Saves, if it `saves`, and loads the snapshot.
@@ -228,8 +221,8 @@ fn saves_to_stop(engine: &Engine, options: StopOptions) -> bool {
 }
 
 /// Keeps the data and tells the engine to shut down, or else fails and lets it go on. A long script
-/// is abandoned, with none of its writes kept.
-pub fn stop(engine: &mut Engine, options: StopOptions) -> Result<()> {
+/// is abandoned, with none of its writes kept. If all the data is kept, so is `bookmark`.
+pub fn stop(engine: &mut Engine, options: StopOptions, bookmark: Option<String>) -> Result<()> {
     if let Some(persistence) = engine.service::<Persistence>().filter(|_| !engine.is_loading) {
         let (keeper, is_whole) = (&mut *persistence.keeper.borrow_mut(), engine.busy.is_none());
         let saves = is_whole && saves_to_stop(engine, options);
@@ -240,6 +233,13 @@ pub fn stop(engine: &mut Engine, options: StopOptions) -> Result<()> {
                 "Not stopping, as data would be lost. SHUTDOWN FORCE stops all the same"
             );
             return Err(Error::new("Errors trying to SHUTDOWN. Check logs."));
+        }
+        let is_logged = keeper.is_log_live && keeper.log_trouble().is_none();
+        if let Some(line) = bookmark.filter(|_| is_logged || is_kept && saves)
+            && let Err(error) =
+                super::bookmark::leave(&keeper.folder, &engine.config, is_logged, &line)
+        {
+            tracing::warn!("The next start will need a full sync: {error}");
         }
         keeper.has_stopped = true;
     }

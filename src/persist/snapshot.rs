@@ -51,7 +51,22 @@ pub struct Snapshot<T> {
     is_collected: bool,
 }
 
-fn outline(engine: &Engine, extra_fields: Vec<(&'static str, String)>) -> Outline {
+/// What a snapshot's reader needs at its start.
+#[derive(Default)]
+pub struct Head {
+    pub fields: Vec<(&'static str, String)>,
+    /// The reader takes the deadlines of hash fields only as Valkey writes them.
+    pub is_for_valkey: bool,
+}
+
+/// A file with nothing in it, or with only the libraries of functions.
+pub fn write_without_keys<W: Write>(engine: &Engine, has_libraries: bool, out: W) -> io::Result<W> {
+    let mut outline = Outline { has_field_deadlines: false, ..outline(engine, Head::default()) };
+    outline.libraries.retain(|_| has_libraries);
+    Ok(FileWriter::new(out, outline).finish()?.0)
+}
+
+fn outline(engine: &Engine, head: Head) -> Outline {
     let mut fields = vec![
         ("redis-ver", REDIS_VERSION.into()),
         ("ochre-ver", env!("CARGO_PKG_VERSION").into()),
@@ -59,11 +74,12 @@ fn outline(engine: &Engine, extra_fields: Vec<(&'static str, String)>) -> Outlin
         ("ctime", (engine.db.now() / 1000).to_string()),
         ("used-mem", memory::used().to_string()),
     ];
-    fields.extend(extra_fields);
+    fields.extend(head.fields);
     let databases = engine.db.databases();
     let sizes = databases.iter().map(|database| [database.entries().len(), database.expiring()]);
     Outline {
         has_field_deadlines: databases.iter().any(|database| database.timed_hashes() > 0),
+        is_for_valkey: head.is_for_valkey,
         fields,
         libraries: crate::script::library_sources(engine),
         sizes: sizes.enumerate().filter(|(_, [keys, _])| *keys > 0).collect(),
@@ -102,7 +118,17 @@ impl<T: Send + 'static> Snapshot<T> {
         out: W,
         finish: impl FnOnce(W, Summary) -> io::Result<T> + Send + 'static,
     ) -> io::Result<Self> {
-        let outline = outline(engine, fields);
+        Self::start_with(engine, Head { fields, ..Head::default() }, out, finish)
+    }
+
+    pub fn start_with<W: Write + Send + 'static>(
+        engine: &mut Engine,
+        head: Head,
+        out: W,
+        finish: impl FnOnce(W, Summary) -> io::Result<T> + Send + 'static,
+    ) -> io::Result<Self> {
+        let drafter = Drafter::new(head.is_for_valkey);
+        let outline = outline(engine, head);
         let ((batches, to_write), (report, written)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().name("snapshot".into()).spawn(move || {
             let (out, summary) = write(FileWriter::new(out, outline), to_write, &report)?;
@@ -116,7 +142,7 @@ impl<T: Send + 'static> Snapshot<T> {
             spare_buffers: Vec::new(),
             unwritten: 0,
             uncounted: memory::Uncounted::default(),
-            drafter: Drafter::default(),
+            drafter,
             huge: Vec::new(),
             is_collected: false,
         })

@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::disk::{Access, Disk};
 use super::folder::Folder;
 use super::keeper::{Keeper, Persistence};
-use super::load::Loaded;
+use super::load::{Content, Loaded};
 use super::log::Log;
 use super::recovery::{self, Plan, Source, failure};
 use super::worker::Worker;
@@ -92,11 +92,17 @@ fn recover(persistence: &Persistence, engine: &mut Engine) -> io::Result<()> {
     if keeps_data {
         claim.as_ref().map_err(|error| io::Error::other(error.to_string()))?;
     }
-    let Plan { sources, log, covered } = Plan::make(&folder, &engine.config)?;
+    let Plan { mut sources, log, covered } = Plan::make(&folder, &engine.config)?;
     // Servers that keep nothing can share a folder, but not with one that has files there.
     if !sources.is_empty() {
         claim?;
     }
+    let bookmark = super::bookmark::take(&folder, &sources);
+    if bookmark.is_some() && log.is_none() {
+        // The stream that goes on from here says when each key goes.
+        sources[0].content = Content::Base;
+    }
+    persistence.keeper.borrow_mut().bookmark = bookmark;
     if !keeps_data {
         folder.release();
     }

@@ -16,8 +16,8 @@ fn status(is_ok: bool) -> &'static str {
 
 /// Gives each field's name and value.
 pub fn report(engine: &Engine, field: Field) {
-    field("loading", &u8::from(engine.is_loading));
-    field("async_loading", &0);
+    field("loading", &u8::from(engine.is_loading && !engine.role.serves_old_data));
+    field("async_loading", &u8::from(engine.role.serves_old_data));
     let Some(persistence) = engine.service::<Persistence>() else { return };
     let keeper = &*persistence.keeper.borrow();
     snapshots(engine, keeper, field);

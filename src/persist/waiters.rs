@@ -3,23 +3,15 @@
 use std::collections::VecDeque;
 
 use crate::engine::{ClientKey, Engine};
-use crate::resp::{Error, Reply};
+use crate::resp::Error;
 
 pub const NO_LOG: &str = "WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
-
-/// WAITAOF's reply: whether the writes are on this server's disk, and on those of no replicas.
-pub fn reply<const IS_SYNCED: bool>(reply: &mut Reply) {
-    reply.array(2);
-    reply.count(IS_SYNCED.into());
-    reply.count(0);
-}
 
 pub struct Waiter {
     pub client: ClientKey,
     pub ticket: u64,
     pub offset: u64,
     pub wants_local: bool,
-    pub wants_replicas: bool,
 }
 
 impl Waiter {
@@ -45,10 +37,7 @@ impl Waiters {
     pub fn release(&mut self, engine: &mut Engine, synced: u64) {
         while let Some(waiter) = self.0.pop_front_if(|waiter| waiter.offset <= synced) {
             if waiter.is_waiting(engine) {
-                engine.set_timeout_reply(waiter.client, reply::<true>);
-                if !waiter.wants_replicas {
-                    engine.unblock(waiter.client, None);
-                }
+                engine.update_tally(waiter.client, |tally| tally.is_synced = Some(true));
             }
         }
     }

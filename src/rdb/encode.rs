@@ -35,9 +35,9 @@ pub fn write_value(out: &mut Writer, format: Format, stored: &Stored) {
         }
         Kind::Hash => {
             let hash = Hash::view(stored);
-            let earliest = Hash::earliest_deadline(stored).filter(|_| format == Format::TimedHash);
-            hash_head(out, earliest, hash.len());
-            hash.with_deadlines().for_each(|(pair, deadline)| field(out, earliest, pair, deadline));
+            let timing = Timing::of(format, Hash::earliest_deadline(stored));
+            hash_head(out, timing, hash.len());
+            hash.with_deadlines().for_each(|(pair, deadline)| field(out, timing, pair, deadline));
         }
         Kind::Stream => {
             let mut scratch = Vec::new();
@@ -53,24 +53,40 @@ pub fn member(out: &mut Writer, member: Scored) {
     out.raw(&member.score.to_le_bytes());
 }
 
-/// `earliest` is no later than any deadline, and `None` for the format without deadlines.
-pub fn hash_head(out: &mut Writer, earliest: Option<Millis>, len: usize) {
-    if let Some(earliest) = earliest {
+/// How the deadlines of a hash's fields are written.
+#[derive(Clone, Copy)]
+pub enum Timing {
+    None,
+    /// From a time that is no later than any.
+    Since(Millis),
+    Absolute,
+}
+
+impl Timing {
+    pub fn of(format: Format, earliest: Option<Millis>) -> Self {
+        match format {
+            Format::TimedHash => earliest.map_or(Self::None, Self::Since),
+            Format::ValkeyTimedHash => Self::Absolute,
+            _ => Self::None,
+        }
+    }
+}
+
+pub fn hash_head(out: &mut Writer, timing: Timing, len: usize) {
+    if let Timing::Since(earliest) = timing {
         out.raw(&earliest.to_le_bytes());
     }
     out.count(len);
 }
 
 #[inline]
-pub fn field(
-    out: &mut Writer,
-    earliest: Option<Millis>,
-    (name, value): Pair,
-    deadline: Option<Millis>,
-) {
-    if let Some(earliest) = earliest {
+pub fn field(out: &mut Writer, timing: Timing, (name, value): Pair, deadline: Option<Millis>) {
+    if let Timing::Since(earliest) = timing {
         out.length(deadline.map_or(0, |deadline| deadline.abs_diff(earliest) + 1));
     }
     out.item(name);
     out.item(value);
+    if let Timing::Absolute = timing {
+        out.raw(&deadline.unwrap_or(-1).to_le_bytes());
+    }
 }

@@ -125,6 +125,12 @@ impl Format {
         kind.name()
     }
 
+    /// The same, or Valkey's own where it has one.
+    #[inline]
+    pub(super) fn for_reader(self, is_valkey: bool) -> Self {
+        if is_valkey && self == Self::TimedHash { Self::ValkeyTimedHash } else { self }
+    }
+
     pub fn tag(self) -> u8 {
         let tag = TAGS.iter().position(|&format| format == Some(self));
         tag.map_or(FIRST_DISPUTED, |tag| tag as u8)

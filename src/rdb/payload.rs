@@ -5,8 +5,7 @@ use crc_fast::CrcAlgorithm::Crc64Redis;
 use super::file::{DRAFT_LIBRARY, LIBRARY};
 use super::{Builder, Error, Format, Reader, Version, Writer, read_value, write_value};
 use crate::resp;
-use crate::types::hash::Hash;
-use crate::types::{Entry, Limits, Stored, Type};
+use crate::types::{Entry, Limits, Stored};
 
 pub const UNREADABLE: &str = "DUMP payload version or checksum are wrong";
 
@@ -31,6 +30,12 @@ fn open(payload: &[u8]) -> resp::Result<(Reader<'_>, Version)> {
     Err(resp::Error::new(UNREADABLE))
 }
 
+/// Whether both Redis and Valkey read a payload that is sound.
+pub fn is_portable(payload: &[u8]) -> bool {
+    let Some(&[low, high, ref checksum @ ..]) = payload.last_chunk::<10>() else { return false };
+    Version(u16::from_le_bytes([low, high])) <= Version::COMMON && *checksum != [0; 8]
+}
+
 /// Appends the payload of a value.
 pub fn dump(out: &mut Vec<u8>, stored: &Stored) {
     seal(out, |out| {
@@ -44,14 +49,8 @@ pub fn dump(out: &mut Vec<u8>, stored: &Stored) {
 /// Appends the payload of a hash with its field deadlines, in the form that Valkey 9 has for them.
 pub fn dump_hash_for_valkey(out: &mut Vec<u8>, stored: &Stored) {
     seal(out, |out| {
-        let hash = Hash::view(stored);
         out.byte(Format::ValkeyTimedHash.tag());
-        out.count(hash.len());
-        for ((name, value), deadline) in hash.with_deadlines() {
-            out.item(name);
-            out.item(value);
-            out.raw(&deadline.unwrap_or(-1).to_le_bytes());
-        }
+        write_value(out, Format::ValkeyTimedHash, stored);
         Version::VALKEY
     });
 }

@@ -182,7 +182,12 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
         release(lua, staged.into_libraries());
         outcome
     })?;
-    cx.log_as(args.words());
+    // Sealed anew, as Redis and Valkey each refuse the other's versions.
+    let sources = Vec::from_iter(payload::libraries(dumped)?.flatten());
+    let (mut words, mut portable) = (args.words().to_vec(), Vec::new());
+    payload::dump_libraries(&mut portable, sources.iter().map(Vec::as_slice));
+    words[2] = &portable;
+    cx.log_as(&words);
     cx.reply.ok();
     Ok(())
 }

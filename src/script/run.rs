@@ -143,15 +143,25 @@ impl Rules {
     #[inline]
     fn new(cx: &mut Engine, invocation: &Invocation) -> Result<Self> {
         let read_only = invocation.request.command.flags.contains(engine::Flags::READONLY);
+        if cx.is_stale() && !invocation.flags.is_some_and(|it| it.contains(Flags::ALLOW_STALE)) {
+            const NOT_ALLOWED: &str = "MASTERDOWN Link with MASTER is down, \
+                replica-serve-stale-data is set to 'no' and 'allow-stale' flag is not set on the script.";
+            return Err(invocation
+                .flags
+                .map_or(Engine::stale_refusal(), |_| Error::coded(NOT_ALLOWED)));
+        }
         let Some(flags) = invocation.flags else {
             return Ok(Self { read_only, lacks_memory: cx.is_out_of_memory() });
         };
         if !flags.intersects(Flags::ALLOW_OOM | Flags::NO_WRITES) && cx.is_out_of_memory() {
             return Err(Error::OutOfMemory);
         }
-        if let Some(error) = cx.write_refusal.as_ref().filter(|_| !flags.contains(Flags::NO_WRITES))
+        if !flags.contains(Flags::NO_WRITES)
+            && let Some(error) = cx.why_no_writes()
         {
-            return Err(error.clone());
+            const READ_ONLY: &str =
+                "READONLY Can not run script with write flag on readonly replica";
+            return Err(if cx.is_read_only() { Error::coded(READ_ONLY) } else { error });
         }
         if read_only && !flags.contains(Flags::NO_WRITES) {
             return Err(Error::new("Can not execute a script with write flag using *_ro command."));
@@ -183,6 +193,9 @@ impl Run<'_> {
         {
             return Err(Error::new("This Redis command is not allowed from script"));
         }
+        if self.cx.is_stale() && !flags.contains(engine::Flags::STALE) {
+            return Err(Error::new("Can not execute the command on a stale replica"));
+        }
         self.cx.authorize(id, words, Context::Script)?;
         if self.rules.read_only
             && flags.intersects(engine::Flags::WRITE | engine::Flags::MAY_REPLICATE)
@@ -196,8 +209,8 @@ impl Run<'_> {
             return Err(Error::OutOfMemory);
         }
         if flags.contains(engine::Flags::WRITE) && !self.watch.has_written {
-            if let Some(error) = &self.cx.write_refusal {
-                return Err(error.clone());
+            if let Some(error) = self.cx.why_no_writes() {
+                return Err(error);
             }
             self.watch.has_written = true;
         }

@@ -49,6 +49,7 @@ pub fn engine_of(families: &[&'static Family], config: Config, clock: Clock, see
     engine.outbound = Some(Box::<outbound::Links>::default());
     engine.declares_no_writes = crate::script::declares_no_writes;
     engine.acl.describe_client = crate::commands::describe_client;
+    crate::replication::install(&mut engine);
     engine
 }
 
@@ -114,7 +115,8 @@ fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
         crate::commands::load_configured_users(&mut engine).map_err(io::Error::other)?;
         engine.host = Some(network.clone());
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
-        persist::start(&mut engine, Arc::new(SystemDisk), waker)?;
+        persist::start(&mut engine, Arc::new(SystemDisk), waker.clone())?;
+        crate::replication::start(&mut engine, waker);
         if !engine.is_shutting_down {
             daemon.ready()?;
         }
@@ -134,7 +136,7 @@ fn heed_signal(engine: &mut Engine, stop: &AtomicUsize) {
     if !requests::must_outwait_script(engine, options) {
         stop.store(0, Ordering::Relaxed);
         tracing::info!("Received a signal to stop");
-        _ = requests::stop(engine, options);
+        _ = crate::replication::stop(engine, options);
     }
 }
 

@@ -37,11 +37,11 @@ fn config_set_changes_all_or_nothing() {
 #[test]
 fn settings_that_do_nothing_are_checked_kept_or_refused() {
     check(&format!(
-        "CONFIG SET hz 50 repl-backlog-size 2MB slave-read-only NO => +OK
-         CONFIG GET hz repl-backlog-size replica-read-only => *6 $2 hz $2 50 $17 repl-backlog-size $7 2097152 $17 replica-read-only $2 no
+        "CONFIG SET hz 50 rdma-rx-size 2MB slave-lazy-flush YES => +OK
+         CONFIG GET hz rdma-rx-size replica-lazy-flush => *6 $2 hz $2 50 $18 replica-lazy-flush $3 yes $12 rdma-rx-size $7 2097152
          CONFIG SET hz fast => {FAILED} 'hz') - argument couldn't be parsed into an integer
-         CONFIG SET min-replicas-to-write 0 => +OK
-         CONFIG SET min-replicas-to-write 1 => {FAILED} 'min-replicas-to-write') - Ochre has no replication
+         CONFIG SET import-mode no => +OK
+         CONFIG SET import-mode yes => {FAILED} 'import-mode') - Ochre cannot suspend expiry and eviction for an import
          CONFIG GET key-load-* => *0
          CONFIG GET key-load-delay => *2 $14 key-load-delay $1 0"
     ));

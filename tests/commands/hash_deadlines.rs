@@ -125,8 +125,9 @@ fn effects_do_not_depend_on_the_clock() {
     server.wait(100);
     let (first, second) = (START + 10, START + 90);
     let expected = format!(
-        "SELECT 0, HSETEX h PXAT {first} FIELDS 2 a 1 b 2, HPEXPIREAT h {second} FIELDS 1 b, \
-         HSETEX h KEEPTTL FIELDS 1 c 0.5, HDEL h c, MULTI, HDEL h a, HINCRBY h a 1, EXEC, HDEL h b"
+        "MULTI, SELECT 0, HSET h a 1 b 2, HPEXPIREAT h {first} FIELDS 2 a b, EXEC, \
+         HPEXPIREAT h {second} FIELDS 1 b, HSET h c 0.5, HDEL h c, \
+         MULTI, HDEL h a, HINCRBY h a 1, EXEC, HDEL h b"
     );
     assert_eq!(server.effects(), expected);
 }

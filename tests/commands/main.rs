@@ -30,6 +30,7 @@ mod persistence;
 mod pubsub;
 mod reference;
 mod renaming;
+mod replication;
 mod scripts;
 mod sets;
 mod snapshots;

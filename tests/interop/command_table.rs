@@ -6,7 +6,7 @@ use crate::differential;
 use crate::support::{Product, Protocol, Server, Value};
 
 /// Commands about the connection or the server, whose replies are not meant to equal Redis's.
-const NOT_DATA: &str = "acl auth bgrewriteaof bgsave client cluster command config debug hello info lastsave latency lolwut memory migrate module quit readonly readwrite reset role save shutdown slowlog time wait waitaof";
+const NOT_DATA: &str = "acl auth bgrewriteaof bgsave client cluster command config debug failover hello info lastsave latency lolwut memory migrate module psync quit readonly readwrite replconf replicaof reset role save shutdown slaveof slowlog sync time wait waitaof";
 
 /// Commands that change what a connection does next. The differential test's routes use some.
 const MODAL: &str = "discard exec monitor multi psubscribe punsubscribe ssubscribe subscribe sunsubscribe unsubscribe unwatch watch";

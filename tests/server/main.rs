@@ -8,6 +8,7 @@ mod keeping;
 mod logging;
 mod long_scripts;
 mod migrate;
+mod replication;
 mod serving;
 mod small_requests;
 mod sockets;

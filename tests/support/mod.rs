@@ -5,12 +5,15 @@
 mod certificates;
 pub mod churn;
 mod client;
+mod copies;
+mod proxy;
 mod server;
 mod site;
 mod value;
 
 pub use certificates::{Authority, TlsStream, connect_tls, exchange};
 pub use client::{Client, Protocol, Reply, encode_request};
+pub use proxy::Proxy;
 pub use server::{Product, Server, free_port, room_for_threads};
 pub use site::{Site, copy_folder, eventually, signal};
 pub use value::Value;

@@ -23,6 +23,8 @@ const LOG_FILE: &str = "output.log";
 pub enum Product {
     Ochre,
     Redis,
+    /// Only replication is tested with this one.
+    Redis7,
     Valkey,
 }
 
@@ -30,15 +32,16 @@ impl Product {
     /// The path of one of this product's programs: `server`, or for a peer also `cli` or `benchmark`.
     /// `OCHRE_SERVER` puts another binary in the place of the one that Cargo built.
     pub fn program(self, role: &str) -> PathBuf {
-        let name = match self {
+        let (folder, name) = match self {
             Self::Ochre => {
                 return path_from_env("OCHRE_SERVER")
                     .unwrap_or(env!("CARGO_BIN_EXE_ochre-server").into());
             }
-            Self::Redis => "redis",
-            Self::Valkey => "valkey",
+            Self::Redis => ("redis", "redis"),
+            Self::Redis7 => ("redis-7.4", "redis"),
+            Self::Valkey => ("valkey", "valkey"),
         };
-        let path = peers_directory().join(format!("{name}/bin/{name}-{role}"));
+        let path = peers_directory().join(format!("{folder}/bin/{name}-{role}"));
         assert!(path.exists(), "{} is missing: run .ci/install-peers", path.display());
         path
     }
@@ -68,6 +71,7 @@ fn peers_directory() -> PathBuf {
 /// A running server with a directory of its own. Dropping it kills it.
 pub struct Server {
     child: Child,
+    command: Command,
     port: u16,
     directory: TempDir,
 }
@@ -136,7 +140,17 @@ impl Server {
             .stderr(log)
             .spawn()
             .expect("the server's program runs");
-        Self { child, port, directory }
+        Self { child, command: program, port, directory }
+    }
+
+    /// Starts a server that has been told to stop again, in its place, with `flags` added this once.
+    pub fn restart(&mut self, flags: &[&str]) {
+        self.wait_for_exit();
+        let log = File::options().append(true).open(self.directory().join(LOG_FILE)).unwrap();
+        let mut command = Command::new(self.command.get_program());
+        command.args(self.command.get_args()).args(flags).stdin(Stdio::null());
+        self.child = command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        assert!(self.becomes_ready(), "it did not start again:\n{}", self.log());
     }
 
     fn becomes_ready(&mut self) -> bool {

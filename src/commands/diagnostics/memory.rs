@@ -88,7 +88,7 @@ fn stats(cx: &mut Engine, _: &mut Args) -> Result<()> {
         ("peak.allocated", peak),
         ("total.allocated", used),
         ("startup.allocated", startup),
-        ("replication.backlog", 0),
+        ("replication.backlog", cx.effects.backlog_footprint()),
         ("clients.slaves", 0),
         ("clients.normal", clients),
         ("aof.buffer", 0),

@@ -5,6 +5,7 @@ use super::{DELETED, STORED, log_with, reply_values, take_values};
 use crate::base::clock::Millis;
 use crate::command;
 use crate::commands::deadline::Unit;
+use crate::commands::portable::log_fields;
 use crate::engine::{Args, Categories, Engine, Family, key};
 use crate::keyspace::{Event, Key};
 use crate::resp::{Error, Reply, Result};
@@ -107,24 +108,17 @@ fn retime(
     match deadline {
         _ if logged.is_empty() => {}
         _ if is_past => log_with(cx, &[b"HDEL", key.bytes], &logged),
-        None => log_list(cx, &[b"HPERSIST", key.bytes], None, logged.len(), &logged),
-        Some((time, _)) => {
-            log_list(cx, &[b"HPEXPIREAT", key.bytes], Some(time), logged.len(), &logged)
-        }
+        None => log_list(cx, &[b"HPERSIST", key.bytes], None, &logged),
+        Some((time, _)) => log_list(cx, &[b"HPEXPIREAT", key.bytes], Some(time), &logged),
     }
     Ok(())
 }
 
 /// Logs `start [deadline] FIELDS count list`.
-fn log_list(
-    cx: &mut Engine,
-    start: &[&[u8]],
-    deadline: Option<Millis>,
-    count: usize,
-    list: &[&[u8]],
-) {
+fn log_list(cx: &mut Engine, start: &[&[u8]], deadline: Option<Millis>, list: &[&[u8]]) {
     if cx.effects.is_enabled() {
-        let (deadline, count) = (deadline.map(|deadline| deadline.to_string()), count.to_string());
+        let (deadline, count) =
+            (deadline.map(|deadline| deadline.to_string()), list.len().to_string());
         let mut words = start.to_vec();
         words.extend(deadline.as_deref().into_iter().chain(["FIELDS", &count]).map(str::as_bytes));
         log_with(cx, &words, list);
@@ -225,15 +219,16 @@ fn hsetex(cx: &mut Engine, args: &mut Args) -> Result<()> {
     cx.reply.flag(is_stored);
     cx.announce_fields(key, STORED, fields.clone().filter(|_| is_stored));
     match lifetime {
-        Lifetime::Until(deadline) if is_stored && lasts => {
+        Lifetime::Until(_) if is_stored && lasts => {
             cx.db.announce(key, TIMED);
             cx.announce_fields(key, TIMED, fields);
-            log_list(cx, &[b"HSETEX", key.bytes, b"PXAT"], Some(deadline), pairs.len(), list);
+            log_fields(cx, key, list);
         }
         Lifetime::Until(deadline) if is_stored => {
             let fields: Vec<_> = fields.collect();
             retime(cx, (key, &fields), Some((deadline, Condition::Always)), |_, _| ())?;
         }
+        _ if is_stored => log_fields(cx, key, list),
         _ => {}
     }
     Ok(())

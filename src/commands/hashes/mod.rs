@@ -124,7 +124,7 @@ fn hincrbyfloat(cx: &mut Engine, args: &mut Args) -> Result<()> {
     cx.reply.bulk(&*total);
     cx.announce_fields(key, ADDED_FLOAT, [field]);
     // Another machine's long double may round differently.
-    cx.log_as(&[b"HSETEX", key.bytes, b"KEEPTTL", b"FIELDS", b"1", field, &total]);
+    super::portable::log_fields(cx, key, &[field, &total]);
     Ok(())
 }
 

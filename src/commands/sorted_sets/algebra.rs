@@ -81,9 +81,14 @@ pub fn show(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()
 }
 
 pub fn keep(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
-    let target = args.key()?;
+    let (target, changes) = (args.key()?, cx.db.changes());
     let members = combine(&cx.db, args, operation, |_| false)?;
     Product::new(cx, target, &members)?.store(cx, args.command.name);
+    let is = |word: &[u8], name: &str| word.eq_ignore_ascii_case(name.as_bytes());
+    let counts = |pair: &[&[u8]]| is(pair[0], "AGGREGATE") && is(pair[1], "COUNT");
+    if cx.db.changes() != changes && args.words().windows(2).any(counts) {
+        crate::commands::portable::log_value(cx, target);
+    }
     Ok(())
 }
 

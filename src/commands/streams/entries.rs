@@ -1,13 +1,14 @@
 //! Adding, listing, deleting and trimming entries.
 
 use super::ids::{self, REFERENCES, option};
+use super::removals::{Trimming, log_ids, log_released, log_with_trim};
 use crate::command;
 use crate::config::Config;
 use crate::engine::{Args, Engine, Family, key};
 use crate::keyspace::{Event, Key};
 use crate::resp::{Error, Result};
 use crate::types::stream::{
-    ChunkLimits, Counters, Deletion, Id, References, Stream, Threshold, Trim, Trimmed,
+    ChunkLimits, Counters, Deletion, Id, References, Stream, Threshold, Trim,
 };
 
 #[rustfmt::skip]
@@ -100,22 +101,16 @@ fn not_negative(args: &mut Args, message: &str) -> Result<usize> {
     args.integer()?.try_into().map_err(|_| Error::new(message))
 }
 
-/// Logs `command`, with a trim that removes the same entries wherever chunks end, and then `rest`.
-fn log_with_trim(
-    cx: &mut Engine,
-    command: [&[u8]; 2],
-    trim: Option<(Trim, Trimmed)>,
-    rest: [&[&[u8]]; 2],
-) {
-    let next = trim.and_then(|(_, trimmed)| trimmed.through.successor()).map(Id::text);
-    let mut words = command.to_vec();
-    if let Some((trim, _)) = trim {
-        words.extend::<[&[u8]; 2]>(next.as_ref().map_or([b"MAXLEN", b"0"], |id| [b"MINID", id]));
-        let unusual = REFERENCES[1..].iter().find(|(_, meaning)| *meaning == trim.references);
-        words.extend(unusual.map(|(keyword, _)| keyword.as_bytes()));
-    }
-    words.extend(rest.into_iter().flatten());
-    cx.log_as(&words);
+/// `None` if it removes nothing.
+#[inline]
+fn apply_trim(stream: &mut Stream, trim: Trim, is_logged: bool) -> Option<Trimming> {
+    let (references, mut noted) = (trim.references, Vec::new());
+    let trimmed = stream.trim(trim, |id, was_pending| {
+        noted.extend(
+            (is_logged && (was_pending || references == References::Respect)).then_some(id),
+        );
+    });
+    (trimmed.count > 0).then_some(Trimming { references, trimmed, noted })
 }
 
 /// The ID that XADD is asked to use.
@@ -175,20 +170,21 @@ fn xadd(cx: &mut Engine, args: &mut Args) -> Result<()> {
         return Ok(());
     }
     let (now, limits) = (cx.db.now() as u64, ChunkLimits::from(&cx.config));
+    let is_logged = cx.effects.is_enabled();
     let (id, trim) = cx.db.update::<Stream, _>(key, Event::stream("xadd"), |stream| {
         stream.apply(|stream| {
             let id = new_id.after(stream.log().counters().last_id, now)?;
             stream.add(id, fields, limits)?;
-            Ok((id, trim.map(|trim| (trim, stream.trim(trim)))))
+            Ok((id, trim.and_then(|trim| apply_trim(stream, trim, is_logged))))
         })
     })?;
-    let (id, trim) = (id.text(), trim.filter(|(_, trimmed)| trimmed.count > 0));
+    let id = id.text();
     if trim.is_some() {
         cx.db.announce(key, Event::stream("xtrim"));
     }
     cx.reply.bulk(&id);
-    if cx.effects.is_enabled() {
-        log_with_trim(cx, [b"XADD", key.bytes], trim, [&[&id], args.rest()]);
+    if is_logged {
+        log_with_trim(cx, (b"XADD", key), trim.as_ref(), [&[&id], args.rest()]);
     }
     Ok(())
 }
@@ -198,13 +194,14 @@ fn xtrim(cx: &mut Engine, args: &mut Args) -> Result<()> {
     while options.take(args)? {}
     args.end()?;
     let trim = options.finish(&cx.config, true)?.expect("it is required");
-    let trimmed = cx.db.update_existing::<Stream, _>(key, Event::stream("xtrim"), |stream| {
-        Ok(stream.apply(|stream| stream.trim(trim)))
+    let is_logged = cx.effects.is_enabled();
+    let trimming = cx.db.update_existing::<Stream, _>(key, Event::stream("xtrim"), |stream| {
+        Ok(stream.apply(|stream| apply_trim(stream, trim, is_logged)))
     })?;
-    let trimmed = trimmed.unwrap_or_default();
-    cx.reply.count(trimmed.count);
-    if trimmed.count > 0 && cx.effects.is_enabled() {
-        log_with_trim(cx, [b"XTRIM", key.bytes], Some((trim, trimmed)), [&[], &[]]);
+    let trimming = trimming.flatten();
+    cx.reply.count(trimming.as_ref().map_or(0, |it| it.trimmed.count));
+    if trimming.is_some() && is_logged {
+        log_with_trim(cx, (b"XTRIM", key), trimming.as_ref(), [&[], &[]]);
     }
     Ok(())
 }
@@ -274,14 +271,20 @@ fn delete_each(cx: &mut Engine, key: Key, group: Option<&[u8]>, args: &mut Args)
         words.iter().for_each(|_| cx.reply.integer(-1));
         return Ok(());
     }
-    let (ids, mut has_deleted) = (ids::all(words)?, false);
+    let (ids, references) = (ids::all(words)?, references.unwrap_or_default());
+    let (mut acked, mut released, mut deleted) = (Vec::new(), Vec::new(), Vec::new());
     super::change(&mut cx.db, key, |stream| {
         for id in ids {
             let acknowledged =
                 group.and_then(|name| Some(stream.edit_group(name)?.acknowledge(id)));
-            let deletion = (acknowledged != Some(false))
-                .then(|| stream.delete(id, references.unwrap_or_default()));
-            has_deleted |= deletion == Some(Deletion::Done);
+            let goes_on = acknowledged != Some(false);
+            acked.extend((acknowledged == Some(true)).then_some(id));
+            released.extend(
+                (goes_on && references == References::Delete && stream.is_pending(id))
+                    .then_some(id),
+            );
+            let deletion = goes_on.then(|| stream.delete(id, references));
+            deleted.extend((deletion == Some(Deletion::Done)).then_some(id));
             cx.reply.integer(match (deletion, acknowledged) {
                 (Some(Deletion::StillNeeded), _) => 2,
                 (Some(Deletion::Done), _) | (_, Some(true)) => 1,
@@ -289,9 +292,12 @@ fn delete_each(cx: &mut Engine, key: Key, group: Option<&[u8]>, args: &mut Args)
             });
         }
     })?;
-    if has_deleted {
+    if !deleted.is_empty() {
         cx.db.announce(key, Event::stream("xdel"));
     }
+    log_ids(cx, &[b"XACK", key.bytes, group.unwrap_or_default()], &acked);
+    log_released(cx, key, &released);
+    log_ids(cx, &[b"XDEL", key.bytes], &deleted);
     Ok(())
 }
 

@@ -7,6 +7,7 @@ mod ids;
 pub mod info;
 pub mod pending;
 pub mod read;
+mod removals;
 
 use crate::base::words::until_nul;
 use crate::engine::{Args, Categories, Command, Family};

@@ -20,10 +20,10 @@ const COMMANDS: &str = "\
     cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset \
     cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
     cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
-    commandlog|help commandlog|len commandlog|reset failover hotkeys hotkeys|get hotkeys|help \
+    commandlog|help commandlog|len commandlog|reset hotkeys hotkeys|get hotkeys|help \
     hotkeys|reset hotkeys|start hotkeys|stop lastsave module|load module|loadex module|unload \
-    pfdebug pfselftest psync replconf replicaof save script|debug script|show slaveof stralgo \
-    sync trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
+    pfdebug pfselftest save script|debug script|show stralgo \
+    trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
     vrem vsetattr vsim xcfgset xidmprecord";
 
 pub(super) fn is_category(name: &str) -> bool {

@@ -85,10 +85,12 @@ impl Engine {
         self.budget.reached.is_some() && !self.holds_data_still()
     }
 
-    /// During a pause, a long script or loading.
+    /// During a pause, a long script or loading; and on a replica, whose primary evicts for it.
     #[inline]
     fn holds_data_still(&self) -> bool {
-        self.db.keeps_expired || self.is_loading
+        self.is_loading
+            || self.db.keeps_expired
+                && (self.is_paused() || self.busy.is_some() || self.config.replica_ignore_maxmemory)
     }
 
     /// `counted` goes by what each step frees. What is sent about the victims is left out, or

@@ -1,6 +1,7 @@
 //! TLS on rustls: the settings and files that make a server's configuration, and its sessions.
 
 mod ciphers;
+mod dialing;
 mod resumption;
 mod session;
 
@@ -16,6 +17,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion, version};
 
+pub use dialing::dial;
 pub use session::Session;
 
 use crate::config::{ClientCertificates, Config};
@@ -29,11 +31,9 @@ pub fn load(config: &Config) -> Result<Option<Arc<ServerConfig>>> {
         return Ok(None);
     }
     let versions = versions(&config.tls_protocols)?;
-    let cipher_suites = ciphers::chosen(config, &versions)?;
-    #[expect(deprecated, reason = "it has no post-quantum key exchange, but builds with only cc")]
-    let provider = Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() });
+    let provider = provider(config, &versions)?;
     let chain = certificates("tls-cert-file", &config.tls_cert_file)?;
-    let key = private_key(&config.tls_key_file)?;
+    let key = private_key("tls-key-file", &config.tls_key_file)?;
     let mut server = ServerConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&versions)
         .map_err(|error| error.to_string())?
@@ -43,6 +43,15 @@ pub fn load(config: &Config) -> Result<Option<Arc<ServerConfig>>> {
     server.ignore_client_order = config.tls_prefer_server_ciphers;
     resumption::configure(&mut server, config);
     Ok(Some(Arc::new(server)))
+}
+
+fn provider(
+    config: &Config,
+    versions: &[&SupportedProtocolVersion],
+) -> Result<Arc<CryptoProvider>> {
+    let cipher_suites = ciphers::chosen(config, versions)?;
+    #[expect(deprecated, reason = "it has no post-quantum key exchange, but builds with only cc")]
+    Ok(Arc::new(CryptoProvider { cipher_suites, ..ring::default_provider() }))
 }
 
 fn versions(names: &[String]) -> Result<Vec<&'static SupportedProtocolVersion>> {
@@ -83,15 +92,15 @@ fn certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static
     }
 }
 
-fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>> {
-    let text = read("tls-key-file", path)?;
+fn private_key(setting: &str, path: &Path) -> Result<PrivateKeyDer<'static>> {
+    let text = read(setting, path)?;
     PrivateKeyDer::from_pem_slice(&text).map_err(|_| {
         let cause = if memchr::memmem::find(&text, b"ENCRYPTED").is_some() {
             "it is encrypted, and Ochre reads only plain keys (`openssl pkey` writes one)"
         } else {
             "it has no PEM private key"
         };
-        unusable("tls-key-file", path, cause)
+        unusable(setting, path, cause)
     })
 }
 

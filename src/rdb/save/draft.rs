@@ -27,8 +27,8 @@ pub struct Draft {
 }
 
 /// Adds one value at a time to a draft, which may be taken away between any two pieces.
-#[derive(Default)]
 pub struct Drafter {
+    is_for_valkey: bool,
     pen: Pen,
     open: Option<(Rc<FrozenValue>, Writing)>,
 }
@@ -37,6 +37,10 @@ pub struct Drafter {
 type Writing = Pin<Box<dyn Future<Output = ()>>>;
 
 impl Drafter {
+    pub fn new(is_for_valkey: bool) -> Self {
+        Self { is_for_valkey, pen: Pen::default(), open: None }
+    }
+
     pub fn is_open(&self) -> bool {
         self.open.is_some()
     }
@@ -55,9 +59,10 @@ impl Drafter {
         assert!(!self.is_open());
         let offset = self.draft().bytes.len();
         self.draft().gaps.push((offset, Gap::Select(database)));
-        self.pen.write(|out| write_head(out, key, deadline, format_of(&value)));
+        let format = format_of(&value).for_reader(self.is_for_valkey);
+        self.pen.write(|out| write_head(out, key, deadline, format));
         let (pen, value) = (self.pen.clone(), Rc::new(value));
-        self.open = Some((value.clone(), Box::pin(async move { pen.value(&value).await })));
+        self.open = Some((value.clone(), Box::pin(async move { pen.value(&value, format).await })));
     }
 
     /// Adds a few kilobytes of the open value, and gives it back if that was the last of it.
@@ -102,7 +107,7 @@ impl Pen {
         poll_fn(|_| if self.write(&mut write) { Poll::Pending } else { Poll::Ready(()) }).await;
     }
 
-    async fn value(&self, value: &FrozenValue) {
+    async fn value(&self, value: &FrozenValue, format: Format) {
         match value {
             FrozenValue::Text(bytes) => self.string(bytes).await,
             FrozenValue::List(list) => {
@@ -130,14 +135,15 @@ impl Pen {
             }
             FrozenValue::Hash(fields, deadlines) => {
                 let earliest = deadlines.as_ref().map(|&(earliest, _)| earliest);
-                self.write(|out| encode::hash_head(out, earliest, fields.count()));
+                let timing = encode::Timing::of(format, earliest);
+                self.write(|out| encode::hash_head(out, timing, fields.count()));
                 self.pieces(|out| {
                     fields.visit_piece(|field| {
                         let deadline = deadlines.as_ref().and_then(|(_, all)| {
                             all.find(Key::new(field.key()), |time| time.head() as Millis)
                         });
                         let pair = (Item::Bytes(field.key()), Item::Bytes(field.value()));
-                        encode::field(out, earliest, pair, deadline);
+                        encode::field(out, timing, pair, deadline);
                     })
                 })
                 .await;

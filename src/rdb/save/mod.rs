@@ -21,6 +21,8 @@ const BUFFER: usize = 256 << 10;
 /// What is known of a file before its keys.
 pub struct Outline {
     pub has_field_deadlines: bool,
+    /// Those take Valkey's form, and so the file its version.
+    pub is_for_valkey: bool,
     pub fields: Vec<(&'static str, String)>,
     /// The source of each library of functions.
     pub libraries: Vec<Box<[u8]>>,
@@ -44,6 +46,7 @@ pub struct FileWriter<W> {
     len: u64,
     checksum: Option<Digest>,
     compresses: bool,
+    is_for_valkey: bool,
     database: Option<usize>,
     /// Those of the databases that have not been selected yet.
     sizes: HashMap<usize, [usize; 2]>,
@@ -59,12 +62,25 @@ fn write_head(out: &mut Writer, key: &[u8], deadline: Option<Millis>, format: Fo
 
 impl<W: Write> FileWriter<W> {
     pub fn new(out: W, outline: Outline) -> Self {
-        let Outline { has_field_deadlines, fields, libraries, sizes, compresses, has_checksum } =
+        let Outline { fields, libraries, sizes, compresses, has_checksum, is_for_valkey, .. } =
             outline;
-        let version = if has_field_deadlines { Version::FIELD_DEADLINES } else { Version::COMMON };
-        let buffer = format!("REDIS{:04}", version.0).into_bytes();
+        let buffer = match (outline.has_field_deadlines, is_for_valkey) {
+            (true, true) => format!("VALKEY{:03}", Version::VALKEY.0),
+            (true, false) => format!("REDIS{:04}", Version::FIELD_DEADLINES.0),
+            (false, _) => format!("REDIS{:04}", Version::COMMON.0),
+        }
+        .into_bytes();
         let checksum = has_checksum.then(|| Digest::new(Crc64Redis));
-        let mut file = Self { out, buffer, len: 0, checksum, compresses, database: None, sizes };
+        let mut file = Self {
+            out,
+            buffer,
+            len: 0,
+            checksum,
+            compresses,
+            is_for_valkey,
+            database: None,
+            sizes,
+        };
         let mut out = file.writer();
         for (name, value) in fields {
             out.byte(AUX);
@@ -103,7 +119,8 @@ impl<W: Write> FileWriter<W> {
         self.select(database);
         while !copies.is_empty() {
             let stored = Stored::take_copy(&mut copies);
-            let (format, out) = (Format::of(stored).0, &mut self.writer());
+            let (format, out) =
+                (Format::of(stored).0.for_reader(self.is_for_valkey), &mut self.writer());
             write_head(out, stored.key(), stored.deadline(), format);
             write_value(out, format, stored);
             self.flush_from(BUFFER)?;

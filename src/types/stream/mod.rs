@@ -145,7 +145,12 @@ impl Stream {
         if existed { Deletion::Done } else { Deletion::Missing }
     }
 
-    pub fn trim(&mut self, trim: Trim) -> Trimmed {
+    pub fn is_pending(&self, id: Id) -> bool {
+        self.groups.values().any(|group| group.pending().contains_key(&id))
+    }
+
+    /// Unless references are kept, `note` hears of each entry that goes, and whether it was pending.
+    pub fn trim(&mut self, trim: Trim, mut note: impl FnMut(Id, bool)) -> Trimmed {
         let Self { log, groups, changed } = self;
         let (threshold, limit) = (trim.threshold, trim.approximate.unwrap_or(usize::MAX));
         let keeps = trim.references == References::Keep;
@@ -157,7 +162,13 @@ impl Stream {
             let binding = groups.values().filter(|_| trim.references == References::Respect);
             let highest = binding.map(|group| group.position().last_id).min().unwrap_or(Id::MAX);
             log.trim_entries(threshold, limit, highest, |id| {
-                let_go(groups, id, trim.references, changed)
+                let mut was_pending = false;
+                let goes = let_go(groups, id, trim.references, &mut was_pending);
+                if goes && !keeps {
+                    note(id, was_pending);
+                }
+                *changed |= was_pending;
+                goes
             })
         };
         let count = whole.count + rest.count;

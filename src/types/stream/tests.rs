@@ -67,7 +67,7 @@ fn entries_match_a_map() {
                 let approximate = random.random_bool(0.5).then_some(20);
                 let due = [model.len().saturating_sub(most), model.range(..id).count()][most % 2];
                 let count = stream
-                    .trim(Trim { threshold, references: References::Keep, approximate })
+                    .trim(Trim { threshold, references: References::Keep, approximate }, |_, _| ())
                     .count;
                 assert!(if approximate.is_some() { count <= due.min(20) } else { count == due });
                 (0..count).for_each(|_| drop(model.pop_first()));

@@ -7,12 +7,14 @@
 mod access;
 mod compare;
 mod families;
+mod faults;
 mod files;
 mod generator;
 mod grammar;
 mod onlooker;
 mod pair;
 mod replay;
+mod replicas;
 mod rule;
 mod state;
 mod words;
