@@ -96,6 +96,7 @@ impl Engine {
             mem::take(&mut config.busy_reply_threshold),
             mem::replace(&mut config.proto_max_bulk_len, usize::MAX),
         );
+        let output_limit = mem::take(&mut config.client_output_buffer_limit.normal);
         let (was_suspended, stats) = (self.db.suspend_expiry(true), mem::take(&mut self.db.stats));
         let errors = (self.stats.errors, mem::take(&mut self.stats.errors_by_code));
         let budget = mem::take(&mut self.budget);
@@ -111,6 +112,7 @@ impl Engine {
         (self.db.stats, self.budget) = (stats, budget);
         let config = &mut self.config;
         (config.maxmemory, config.busy_reply_threshold, config.proto_max_bulk_len) = limits;
+        config.client_output_buffer_limit.normal = output_limit;
         self.update_observers();
         result
     }

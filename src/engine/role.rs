@@ -19,7 +19,7 @@ pub struct Role {
     /// While a primary's data is loaded, clients are served from the data that it will replace.
     pub serves_old_data: bool,
     /// The running commands are a primary's or a log's.
-    pub(super) is_replaying: bool,
+    pub is_replaying: bool,
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.
     own_keys: IndexSet<(usize, Box<[u8]>)>,
     next_own_key: usize,

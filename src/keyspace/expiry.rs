@@ -33,6 +33,8 @@ impl Keyspace {
                 .is_some_and(|stored| is_expired(stored, self.horizon))
             {
                 self.within(database, |keyspace| keyspace.expire(key));
+            } else {
+                self.within(database, |keyspace| keyspace.expire_all_fields(key));
             }
         }
     }

@@ -24,9 +24,11 @@ impl Keyspace {
     pub fn read_field(&self, key: Key, field: &[u8]) -> Option<Item<'_>> {
         let stored = self.read_any(key).filter(|stored| stored.is(Hash::KIND))?;
         let hash = Hash::view(stored);
-        let is_expired =
-            has_expired_fields(stored, self.horizon) && hash.is_due(field, self.horizon);
-        hash.get(field).filter(|_| !is_expired)
+        if has_expired_fields(stored, self.horizon) && hash.is_due(field, self.horizon) {
+            self.met_expired(stored);
+            return None;
+        }
+        hash.get(field)
     }
 
     /// Makes sure that none of `fields` is still in the hash past its deadline. The work is bounded

@@ -7,6 +7,8 @@ use super::{Event, Key, Keyspace};
 use crate::resp::{Error, Result};
 use crate::types::{Stored, Type};
 
+const MANY_STALE: usize = 1024;
+
 #[inline]
 fn typed<T: Type>(stored: Option<&Stored>) -> Result<Option<T::View<'_>>> {
     match stored {
@@ -50,26 +52,41 @@ impl Keyspace {
 
     #[inline(always)]
     pub fn peek_any(&self, key: Key) -> Option<&Stored> {
-        self.database().entries.get(key).filter(|stored| self.is_live(stored))
+        let stored = self.database().entries.get(key)?;
+        if is_expired(stored, self.horizon) {
+            self.met_expired(stored);
+            return None;
+        }
+        Some(stored)
     }
 
-    /// Whether an entry of the selected database has not expired. If it has, it will be deleted.
+    /// For a walk: whether an entry of the selected database has not expired. One command deletes
+    /// only so many of those that have, and the sweep finds the rest.
     #[inline]
     pub fn is_live(&self, stored: &Stored) -> bool {
         let expired = is_expired(stored, self.horizon);
-        if expired {
+        if expired && self.stale.borrow().len() < MANY_STALE {
             self.met_expired(stored);
         }
         !expired
     }
 
+    /// Has a key, or its expired fields, deleted before the running command is logged. Nothing
+    /// expires in a replay, so the command would see there what was hidden from it here.
     #[cold]
-    fn met_expired(&self, stored: &Stored) {
-        // One command deletes only so many; the sweep finds the rest.
-        let mut stale = self.stale.borrow_mut();
-        if stale.len() < 1024 && !self.keeps_expired {
-            stale.push((self.selected, stored.key().into()));
+    pub(super) fn met_expired(&self, stored: &Stored) {
+        if self.keeps_expired {
+            return;
         }
+        let mut stale = self.stale.borrow_mut();
+        // SORT can meet one key any number of times.
+        if stale.len() >= MANY_STALE && stale.len() == stale.capacity() {
+            stale.sort_unstable();
+            stale.dedup();
+            let len = stale.len();
+            stale.reserve(len);
+        }
+        stale.push((self.selected, stored.key().into()));
     }
 
     /// Every key that has not expired.

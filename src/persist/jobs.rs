@@ -14,7 +14,7 @@ use super::log::Log;
 use super::snapshot::{Snapshot, Step};
 use super::worker::Task;
 use crate::base::clock::Millis;
-use crate::config::Config;
+use crate::config::{Config, describe_io};
 use crate::engine::Engine;
 
 /// The longest wait after failures: when writes or their safety depend on the job, and when not.
@@ -355,7 +355,11 @@ impl Keeper {
                 tracing::info!("Wrote a new base in {log}: {len} bytes in {millis} ms");
             }
             (_, Err(error)) => {
-                tracing::warn!("Cannot rewrite the log in {log}: {error}")
+                tracing::warn!("Cannot rewrite the log in {log}: {error}");
+                // Writes would be acknowledged, for as long as this goes on, and kept nowhere.
+                if self.lacks_log() && !engine.is_loading {
+                    self.breakage = Some(describe_io(error));
+                }
             }
         }
         self.update_refusal(engine);

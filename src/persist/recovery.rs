@@ -45,22 +45,27 @@ impl Source {
     }
 
     fn explain(&self, error: LoadError, is_last: bool) -> io::Error {
-        let remedy = match error.cause {
-            Cause::Stopped => return ErrorKind::Interrupted.into(),
-            Cause::Unreadable(_) => "Check the disk, and start again".into(),
-            Cause::Refused(_) => {
-                "Remove what is named with the server that wrote it, or change the settings".into()
-            }
-            Cause::Damaged(_) if self.content == Content::Snapshot => {
-                "Put back a backup, or move the file away to start empty".into()
-            }
-            Cause::Damaged(_) if is_last && !self.is_snapshot() => format!(
+        let repair = if self.content == Content::Snapshot {
+            "Put back a backup, or move the file away to start empty".into()
+        } else if is_last && !self.is_snapshot() {
+            format!(
                 "Put back a backup; or copy the folder, and then keep the writes before the damage \
                  with: truncate -s {} '{}'",
                 error.offset,
                 self.path.display()
+            )
+        } else {
+            FROM_BACKUP.into()
+        };
+        let remedy = match error.cause {
+            Cause::Stopped => return ErrorKind::Interrupted.into(),
+            Cause::Unreadable(_) => "Check the disk, and start again".into(),
+            // A flipped bit in a name or a type looks the same.
+            Cause::Refused(_) => format!(
+                "Remove what is named with the server that wrote it, or change the settings. If it \
+                 was never written, the file is damaged. {repair}"
             ),
-            Cause::Damaged(_) => FROM_BACKUP.into(),
+            Cause::Damaged(_) => repair,
         };
         self.damage(error, &remedy)
     }
@@ -158,6 +163,11 @@ impl Plan {
         let Some(log) = log else {
             return Ok(Self { sources: Vec::from_iter(dump), log: None, covered: fingerprint });
         };
+        let single = folder.path.join(&folder.log_name);
+        if log.path != single && folder.disk.open(&single, Access::Read).is_ok() {
+            let (single, log) = (single.display(), log.path.display());
+            tracing::warn!("Not loading {single}. To load it, move {log} away");
+        }
         let known = log.manifest.as_ref().map_or(&[][..], |manifest| &manifest.snapshots);
         let covered = fingerprint.filter(|fingerprint| known.contains(fingerprint));
         if let Some(dump) = dump.filter(|_| covered.is_none()) {
@@ -191,10 +201,11 @@ pub fn load_all(
         // A rewrite names its new file a moment before the log moves there.
         let is_last = sources[index + 1..].iter().all(|later| later.size == 0);
         let mut report = |engine: &mut Engine, done| meanwhile(engine, before + done);
-        let loaded =
+        let hides_keys = engine.config.hide_user_data_from_log;
+        let mut loaded =
             load::load(engine, source.file.reader(0), source.size, source.content, &mut report)
                 .map_err(|mut error| {
-                    error.key.take_if(|_| engine.config.hide_user_data_from_log);
+                    error.key.take_if(|_| hides_keys);
                     source.explain(error, is_last)
                 })?;
         if loaded.is_torn && !(is_last && engine.config.aof_load_truncated) {
@@ -202,6 +213,14 @@ pub fn load_all(
                 format!("at offset {}: it ends in half a command or transaction", loaded.len);
             let remedy = "To go on without that, start with --aof-load-truncated yes";
             return Err(source.damage(what, if is_last { remedy } else { FROM_BACKUP }));
+        }
+        if let Some((count, first)) = &mut loaded.skipped {
+            first.key.take_if(|_| hides_keys);
+            tracing::warn!(
+                "Skipped {count} commands of {} that do not fit the data, as happens after a \
+                 script's redis.set_repl(redis.REPL_NONE). The first is {first}",
+                source.path.display()
+            );
         }
         before += source.size;
         all.push(loaded);

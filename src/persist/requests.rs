@@ -230,7 +230,7 @@ pub fn stop(engine: &mut Engine, options: StopOptions, bookmark: Option<String>)
         let insists = options.contains(StopOptions::FORCE) || options.contains(StopOptions::NOSAVE);
         if !is_kept && !insists {
             tracing::warn!(
-                "Not stopping, as data would be lost. SHUTDOWN FORCE stops all the same"
+                "Not stopping, as the data could not be saved. SHUTDOWN FORCE stops all the same"
             );
             return Err(Error::new("Errors trying to SHUTDOWN. Check logs."));
         }

@@ -88,7 +88,9 @@ impl<'a> Watch<'a> {
     }
 
     pub fn library(cx: &Engine) -> Self {
-        Self::new(None, cx.steady_nanos(), LIBRARY_LOAD_NANOS)
+        // One that was accepted once must load again, however slow the machine is now.
+        let allowance = if cx.role.is_replaying { u64::MAX } else { LIBRARY_LOAD_NANOS };
+        Self::new(None, cx.steady_nanos(), allowance)
     }
 
     #[inline]

@@ -42,6 +42,8 @@ pub struct Loaded {
     pub expired_keys: u64,
     pub empty_keys: u64,
     pub commands: u64,
+    /// How many of those did not fit the data, and the first.
+    pub skipped: Option<(u64, LoadError)>,
     /// The bytes up to the end of the RDB file, or of the last whole command or transaction.
     pub len: u64,
     /// Whether the start of another command or transaction, or zeros, follow those.
@@ -106,9 +108,7 @@ fn apply(mut feed: Feed, content: Content) -> Result<Loaded, LoadError> {
     loop {
         match feed.next()? {
             Message::Keys(block) => keys.add(&mut feed, block, &mut loaded)?,
-            Message::Commands(batch) => {
-                loaded.commands += commands::run(&mut feed, &mut replay, &batch)?
-            }
+            Message::Commands(batch) => commands::run(&mut feed, &mut replay, &batch, &mut loaded)?,
             Message::End { len, is_torn } => return Ok(Loaded { len, is_torn, ..loaded }),
             Message::Failed(error) => return Err(error),
         }

@@ -57,6 +57,16 @@ fn damage_is_reported_with_its_offset() {
 }
 
 #[test]
+fn a_command_that_does_not_fit_the_data_is_skipped_and_counted() {
+    let misfits = ["SADD a b", "RENAME t u", "XGROUP CREATE t g 0", "XADD s 1 f v", "LSET l 9 x"];
+    let commands = [&["SET a 1", "XADD s 1 f v", "RPUSH l x"], &misfits[..], &["INCR a"]].concat();
+    let (mut server, found) = loaded(&log(&commands), Content::Log);
+    let (count, first) = found.skipped.unwrap();
+    assert_eq!((count, first.offset), (5, log(&commands[..3]).len() as u64));
+    assert_eq!(server.run("GET a"), "$1 2");
+}
+
+#[test]
 fn a_command_that_fails_stops_the_load() {
     for (command, text) in [
         ("ARSET k 0 v", ": the command 'ARSET' failed: ERR unknown command"),
@@ -64,7 +74,7 @@ fn a_command_that_fails_stops_the_load() {
         ("SELECT 16", ": the command 'SELECT' failed: ERR DB index is out of range"),
         ("SHUTDOWN", ": the command 'SHUTDOWN' failed: ERR this command has no place in a log"),
         ("SADD a", ", key 'a': the command 'SADD' failed: ERR wrong number of arguments for"),
-        ("SADD a b", ", key 'a': the command 'SADD' failed: WRONGTYPE Operation against"),
+        ("INCRBY a x", ", key 'a': the command 'INCRBY' failed: ERR value is not an integer"),
     ] {
         let found = failure(&log(&["SET a 1", command, "SET b 1"]), Content::Log);
         assert!(found.starts_with(&format!("at offset 27{text}")), "{found}");

@@ -188,6 +188,18 @@ fn the_log_can_be_turned_on_and_off() {
 }
 
 #[test]
+fn writes_are_refused_while_the_log_cannot_be_started() {
+    let (mut node, disk) = start("appendonly no");
+    disk.strike(Fault::Full);
+    node.check("SET a 1; CONFIG SET appendonly yes => +OK +OK");
+    node.until(0, |node| node.info("aof_last_bgrewrite_status") == "err");
+    node.check(&format!("INCR a; GET a => {FULL} $1 1"));
+    disk.mend();
+    node.until(100, |node| node.run("INCR a") == ":2");
+    restart(&disk, "").0.check("GET a => $1 2");
+}
+
+#[test]
 fn the_log_moves_with_dir() {
     let (mut node, disk) = start("");
     node.check("SET a 1 => +OK");

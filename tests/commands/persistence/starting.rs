@@ -137,9 +137,11 @@ fn damage_stops_the_start_and_changes_nothing() {
         disk
     };
     let garbled = format!("{SET_A}?{SET_A}");
+    let misspelt = format!("{SET_A}{}{SET_A}", SET_A.replace("SET", "SUT"));
     let cut = format!("truncate -s {} '/data/{FIRST_INCREMENT}'", SET_A.len());
     for (name, bytes, expected) in [
         (FIRST_INCREMENT, Some(garbled.as_bytes()), &cut[..]),
+        (FIRST_INCREMENT, Some(misspelt.as_bytes()), &cut[..]),
         (FIRST_INCREMENT, None, "is missing"),
         (BASE, Some(&read(&sound, BASE)[..30]), "at offset"),
         (BASE, Some(b""), "at offset 0"),
@@ -205,4 +207,30 @@ fn a_key_that_expired_while_the_server_was_down_starts_afresh() {
     let (disk, later) = (disk.after_kill(), node.nanos.get() + 1_000_000_000);
     Node::start_at(later, &disk, "").unwrap().check("INCR a => :1");
     Node::start_at(later, &disk.after_kill(), "").unwrap().check("MGET a b => *2 $1 1 $1 5");
+}
+
+#[test]
+fn what_had_expired_when_a_command_ran_is_not_there_when_it_is_replayed() {
+    let (mut node, disk) = start("");
+    let sets = Vec::from_iter((0..3000).map(|index| format!("s{index}")));
+    let fill = "for _, set in ipairs(ARGV) do \
+        redis.call('SADD', set, set) redis.call('PEXPIRE', set, 9) end";
+    node.check(&format!("EVAL \"{fill}\" 0 {} => $-1\nPERSIST s7 => :1", sets.join(" ")));
+    node.check("HSET h f old g 1; HPEXPIRE h 9 FIELDS 1 f; RPUSH l h => :2 *1 :1 :1");
+    // Both must run before the sweep.
+    node.nanos.update(|nanos| nanos + 10_000_000);
+    node.check(&format!(
+        "SUNIONSTORE u {}; SORT l BY no GET *->f STORE o => :1 :1",
+        sets.join(" ")
+    ));
+    for mut node in [restart(&disk, "").0, node] {
+        node.check("SMEMBERS u; LPOS o old; HLEN h => *1 $2 s7 $-1 :1");
+    }
+}
+
+#[test]
+fn a_lower_limit_on_output_does_not_change_a_replay() {
+    let (mut node, disk) = start("");
+    node.run(&format!("RPUSH l {}; SORT l ALPHA GET # GET # STORE o", "element ".repeat(9000)));
+    restart(&disk, "client-output-buffer-limit normal 30kb 0 0").0.check("LLEN o => :18000");
 }
