@@ -54,10 +54,11 @@ impl Pool {
 /// The lower a key's rank, the sooner it goes. Only a use or a change raises it.
 #[inline]
 fn rank(ranking: Ranking, usage: &Usage, stored: &Stored, now: Millis) -> i64 {
+    let stamp = stored.stamp();
     match ranking {
-        Ranking::LastUse | Ranking::LastChange => usage.last_use(stored, now),
+        Ranking::LastUse | Ranking::LastChange => usage.last_use(stamp, now),
         Ranking::Frequency => {
-            (i64::from(usage.frequency(stored, now)) << 48) + usage.last_use(stored, now)
+            (i64::from(usage.frequency(stamp, now)) << 48) + usage.last_use(stamp, now)
         }
         Ranking::Deadline => stored.deadline().unwrap_or(Millis::MAX),
         Ranking::Random => 0,

@@ -23,6 +23,7 @@ pub use compaction::Compaction;
 pub use database::Database;
 pub use journal::{Change, Event, Journal};
 pub use snapshot::{BigEntry, Collected, Copies};
+pub use usage::Gauge;
 
 use crate::base::clock::Millis;
 pub use crate::collections::table::Key;
@@ -57,7 +58,7 @@ pub struct Keyspace {
     pub journal: Journal,
     /// Counts the changes that commands made. Expiry is not one.
     changes: u64,
-    /// Expired keys that reads have met, each with its database.
+    /// Keys that reads have found expired, or with an expired field, each with its database.
     stale: RefCell<Vec<(usize, Box<[u8]>)>>,
     garbage: garbage::Garbage,
     snapshot: snapshot::Snapshot,

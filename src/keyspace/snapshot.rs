@@ -26,6 +26,7 @@ pub struct BigEntry {
     pub database: usize,
     pub key: Box<[u8]>,
     pub deadline: Option<Millis>,
+    pub stamp: u32,
     pub value: FrozenValue,
 }
 
@@ -88,8 +89,8 @@ impl Snapshot {
             entry.set_mark(self.mark);
             self.frozen += 1;
             let value = FrozenValue::of(entry).expect("a value that is not small is big");
-            let entry =
-                BigEntry { database, key: entry.key().into(), deadline: entry.deadline(), value };
+            let (key, deadline, stamp) = (entry.key().into(), entry.deadline(), entry.stamp());
+            let entry = BigEntry { database, key, deadline, stamp, value };
             self.collected.as_mut().expect("otherwise all count as small").big.push(entry);
         }
     }

@@ -19,7 +19,7 @@ use rand::{RngExt, SeedableRng};
 use super::{Key, Keyspace};
 use crate::base::clock::Millis;
 use crate::config::{Config, Ranking};
-use crate::types::Stored;
+use crate::types::{Stored, Use};
 
 const SECONDS: i64 = 1 << 24;
 const TICKS: i64 = 1 << 23;
@@ -33,6 +33,7 @@ const FIRST_COUNT: u8 = 5;
 /// Keys that one step of the walk looks at.
 const WALK_STEP: usize = 512;
 
+#[derive(Clone)]
 pub(super) struct Usage {
     /// What a key that is made now is stamped with.
     pub(super) stamp: u32,
@@ -50,10 +51,32 @@ pub(super) struct Usage {
 }
 
 /// A walk that leaves no fine stamp older than `first_tick`.
+#[derive(Clone)]
 struct Aging {
     first_tick: i64,
     database: usize,
     cursor: u64,
+}
+
+/// Reads stamps on any thread. They must be no newer than it is.
+pub struct Gauge {
+    usage: Usage,
+    now: Millis,
+}
+
+impl Gauge {
+    /// `None` under a policy that does not go by use.
+    #[inline]
+    pub fn read(&self, stamp: u32) -> Option<Use> {
+        let Self { usage, now } = self;
+        match usage.ranking {
+            Ranking::Random | Ranking::Deadline => None,
+            Ranking::Frequency => Some(Use::Count(usage.frequency(stamp, *now))),
+            Ranking::LastUse | Ranking::LastChange => {
+                Some(Use::IdleSeconds(usage.idle_seconds(stamp, *now)))
+            }
+        }
+    }
 }
 
 impl Default for Usage {
@@ -115,7 +138,7 @@ impl Usage {
         match self.ranking {
             Ranking::LastChange if is_write => stored.set_stamp(self.stamp),
             Ranking::Frequency if self.is_on => {
-                let count = self.frequency(stored, now);
+                let count = self.frequency(stored.stamp(), now);
                 let odds = u64::from(count.saturating_sub(FIRST_COUNT)) * self.log_factor;
                 let rises = self.random.borrow_mut().random_range(0..=odds) == 0;
                 stored
@@ -126,8 +149,7 @@ impl Usage {
     }
 
     #[inline]
-    pub(super) fn last_use(&self, stored: &Stored, now: Millis) -> Millis {
-        let stamp = stored.stamp();
+    pub(super) fn last_use(&self, stamp: u32, now: Millis) -> Millis {
         match stamp & COUNTED {
             COUNTED => latest(now / MINUTE, stamp >> 8, MINUTES) * MINUTE,
             FINE => latest(self.first_tick.unwrap_or(0) + TICKS - 1, stamp, TICKS) * TICK,
@@ -135,12 +157,15 @@ impl Usage {
         }
     }
 
+    fn idle_seconds(&self, stamp: u32, now: Millis) -> u32 {
+        ((now - self.last_use(stamp, now)).max(0) / 1000) as u32
+    }
+
     /// The counter, less one for each `lfu-decay-time` since the last use.
     #[inline]
-    pub(super) fn frequency(&self, stored: &Stored, now: Millis) -> u8 {
-        let stamp = stored.stamp();
+    pub(super) fn frequency(&self, stamp: u32, now: Millis) -> u8 {
         let count = if stamp & COUNTED == COUNTED { stamp as u8 } else { FIRST_COUNT };
-        let idle_minutes = now / MINUTE - self.last_use(stored, now) / MINUTE;
+        let idle_minutes = now / MINUTE - self.last_use(stamp, now) / MINUTE;
         if self.decay_minutes == 0 || idle_minutes < self.decay_minutes {
             return count;
         }
@@ -180,11 +205,15 @@ impl Keyspace {
     }
 
     pub fn idle_seconds(&self, stored: &Stored) -> u32 {
-        ((self.now - self.usage.last_use(stored, self.now)).max(0) / 1000) as u32
+        self.usage.idle_seconds(stored.stamp(), self.now)
     }
 
     pub fn frequency(&self, stored: &Stored) -> u8 {
-        self.usage.frequency(stored, self.now)
+        self.usage.frequency(stored.stamp(), self.now)
+    }
+
+    pub fn gauge(&self) -> Gauge {
+        Gauge { usage: self.usage.clone(), now: self.now }
     }
 
     /// Makes a key look unused for that long, or for as long as a stamp can tell, unless uses are
@@ -214,7 +243,7 @@ impl Keyspace {
             return false;
         };
         aging.cursor = database.entries.scan(aging.cursor, WALK_STEP, |stored| {
-            let time = usage.last_use(stored, now);
+            let time = usage.last_use(stored.stamp(), now);
             if stored.stamp() & COUNTED == FINE && time / TICK < aging.first_tick {
                 stored.set_stamp(coarse(time));
             }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use crate::base::{REDIS_VERSION, memory};
 use crate::engine::Engine;
-use crate::keyspace::{BigEntry, Copies};
+use crate::keyspace::{BigEntry, Copies, Gauge, Keyspace};
 pub use crate::rdb::save::Summary;
 use crate::rdb::save::{Draft, Drafter, FileWriter, Outline};
 
@@ -30,7 +30,7 @@ pub enum Step<T> {
 }
 
 enum Batch {
-    Small(Copies),
+    Small(Copies, Gauge),
     Big(Draft),
     End,
 }
@@ -95,10 +95,10 @@ fn write<W: Write>(
 ) -> io::Result<(W, Summary)> {
     for batch in batches {
         _ = written.send(match batch {
-            Batch::Small(Copies { mut bytes, runs }) => {
+            Batch::Small(Copies { mut bytes, runs }, gauge) => {
                 let ends = runs.iter().skip(1).map(|run| run.1).chain([bytes.len()]);
                 for (&(database, start), end) in runs.iter().zip(ends) {
-                    file.copies(database, &mut bytes[start..end])?;
+                    file.copies(database, &mut bytes[start..end], |stamp| gauge.read(stamp))?;
                 }
                 bytes
             }
@@ -205,20 +205,21 @@ impl<T: Send + 'static> Snapshot<T> {
                 db.discard_frozen(value);
             }
         } else if let Some(entry) = db.collected().big.pop() {
-            if entry.value.is_huge() { self.huge.push(entry) } else { self.open(entry) }
+            if entry.value.is_huge() { self.huge.push(entry) } else { self.open(db, entry) }
         } else if !db.walk_snapshot() {
             self.hand_over(engine, 1);
             let Some(entry) = self.huge.pop() else {
                 self.send(Batch::End);
                 return self.stop_collecting(engine);
             };
-            self.open(entry);
+            self.open(&engine.db, entry);
         }
         self.hand_over(engine, BATCH);
     }
 
-    fn open(&mut self, BigEntry { database, key, deadline, value }: BigEntry) {
-        self.drafter.open(database, &key, deadline, value);
+    fn open(&mut self, db: &Keyspace, entry: BigEntry) {
+        let BigEntry { database, key, deadline, stamp, value } = entry;
+        self.drafter.open(database, &key, deadline, db.gauge().read(stamp), value);
     }
 
     /// Sends what has reached `least` bytes.
@@ -240,7 +241,7 @@ impl<T: Send + 'static> Snapshot<T> {
             let copies =
                 mem::replace(small, Copies { bytes: self.spare_buffer(), runs: Vec::new() });
             self.unwritten += copies.bytes.len();
-            self.send(Batch::Small(copies));
+            self.send(Batch::Small(copies, engine.db.gauge()));
         }
     }
 

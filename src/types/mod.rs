@@ -21,3 +21,10 @@ pub use edit::{Edit, Limits, Type};
 pub use entry::{Entry, Kind, Object, Stored};
 pub use frozen::{FrozenScores, FrozenValue};
 pub use sample::Population;
+
+/// How recently or how often a key has been used, as a file records it.
+#[derive(Clone, Copy)]
+pub enum Use {
+    IdleSeconds(u32),
+    Count(u8),
+}

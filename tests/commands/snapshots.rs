@@ -166,3 +166,29 @@ fn a_failed_write_ends_the_snapshot_with_its_error() {
     let file = start(&mut server).finish(&mut server.engine).unwrap();
     assert_eq!(contents(&mut restored(&file)), contents(&mut server));
 }
+
+#[test]
+fn a_file_has_the_use_of_keys_under_a_policy_that_goes_by_it() {
+    let big = "x".repeat(100_000);
+    for (policy, subject, kept) in [
+        ("allkeys-lru", "IDLETIME", ":120"),
+        ("volatile-lfu", "FREQ", ":6"),
+        ("noeviction", "IDLETIME", ":0"),
+    ] {
+        let configured = || {
+            let mut server = server();
+            server.run(&format!("CONFIG SET maxmemory-policy {policy} lfu-log-factor 0"));
+            server
+        };
+        let (mut server, mut copy) = (configured(), configured());
+        server.run(&format!("MSET small 1 big {big}"));
+        (0..3).for_each(|_| _ = server.run("TOUCH small big"));
+        server.wait(120_000);
+        let file = start(&mut server).finish(&mut server.engine).unwrap();
+        load(&mut copy.engine, &file[..], 0, Content::Base, &mut |_, _| ControlFlow::Continue(()))
+            .unwrap();
+        for key in ["small", "big"] {
+            assert_eq!(copy.run(&format!("OBJECT {subject} {key}")), kept, "{policy} {key}");
+        }
+    }
+}

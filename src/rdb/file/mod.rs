@@ -22,8 +22,8 @@ pub(super) const LIBRARY: u8 = 245;
 /// The same in the release candidates of Redis 7.0.
 pub(super) const DRAFT_LIBRARY: u8 = 246;
 const MODULE_AUX: u8 = 247;
-const IDLE: u8 = 248;
-const FREQUENCY: u8 = 249;
+pub(super) const IDLE: u8 = 248;
+pub(super) const FREQUENCY: u8 = 249;
 pub(super) const AUX: u8 = 250;
 pub(super) const RESIZE: u8 = 251;
 pub(super) const DEADLINE: u8 = 252;

@@ -15,7 +15,7 @@ use crate::collections::packed::Item;
 use crate::collections::table::Key;
 use crate::rdb::writer::{Compression, Gap, Gaps};
 use crate::rdb::{Format, Writer, bloom, encode, stream};
-use crate::types::FrozenValue;
+use crate::types::{FrozenValue, Use};
 
 /// A compressed string starts with its length, so it must be copied whole.
 const LONGEST_COMPRESSED: usize = 1 << 20;
@@ -54,13 +54,14 @@ impl Drafter {
         database: usize,
         key: &[u8],
         deadline: Option<Millis>,
+        usage: Option<Use>,
         value: FrozenValue,
     ) {
         assert!(!self.is_open());
         let offset = self.draft().bytes.len();
         self.draft().gaps.push((offset, Gap::Select(database)));
         let format = format_of(&value).for_reader(self.is_for_valkey);
-        self.pen.write(|out| write_head(out, key, deadline, format));
+        self.pen.write(|out| write_head(out, key, deadline, usage, format));
         let (pen, value) = (self.pen.clone(), Rc::new(value));
         self.open = Some((value.clone(), Box::pin(async move { pen.value(&value, format).await })));
     }

@@ -9,11 +9,11 @@ use std::io::{self, Write};
 use crc_fast::{CrcAlgorithm::Crc64Redis, Digest};
 
 pub use self::draft::{Draft, Drafter};
-use super::file::{AUX, DEADLINE, END, LIBRARY, RESIZE, SELECT};
+use super::file::{AUX, DEADLINE, END, FREQUENCY, IDLE, LIBRARY, RESIZE, SELECT};
 use super::writer::{Compression, Gap};
 use super::{Format, Version, Writer, write_value};
 use crate::base::clock::Millis;
-use crate::types::Stored;
+use crate::types::{Stored, Use};
 
 /// Small enough to be checksummed and written while it is still in the cache.
 const BUFFER: usize = 256 << 10;
@@ -52,9 +52,23 @@ pub struct FileWriter<W> {
     sizes: HashMap<usize, [usize; 2]>,
 }
 
-fn write_head(out: &mut Writer, key: &[u8], deadline: Option<Millis>, format: Format) {
+fn write_head(
+    out: &mut Writer,
+    key: &[u8],
+    deadline: Option<Millis>,
+    usage: Option<Use>,
+    format: Format,
+) {
     if let Some(deadline) = deadline {
         out.tagged(DEADLINE, &deadline.to_le_bytes());
+    }
+    match usage {
+        Some(Use::IdleSeconds(seconds)) => {
+            out.byte(IDLE);
+            out.length(seconds.into());
+        }
+        Some(Use::Count(count)) => out.tagged(FREQUENCY, &[count]),
+        None => {}
     }
     out.byte(format.tag());
     out.string(key);
@@ -115,13 +129,18 @@ impl<W: Write> FileWriter<W> {
     }
 
     /// Writes small entries. No big one may be partly written.
-    pub fn copies(&mut self, database: usize, mut copies: &mut [u8]) -> io::Result<()> {
+    pub fn copies(
+        &mut self,
+        database: usize,
+        mut copies: &mut [u8],
+        read_stamp: impl Fn(u32) -> Option<Use>,
+    ) -> io::Result<()> {
         self.select(database);
         while !copies.is_empty() {
             let stored = Stored::take_copy(&mut copies);
             let (format, out) =
                 (Format::of(stored).0.for_reader(self.is_for_valkey), &mut self.writer());
-            write_head(out, stored.key(), stored.deadline(), format);
+            write_head(out, stored.key(), stored.deadline(), read_stamp(stored.stamp()), format);
             write_value(out, format, stored);
             self.flush_from(BUFFER)?;
         }
