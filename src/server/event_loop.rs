@@ -9,6 +9,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::network::Network;
+use crate::base::clock::Millis;
 use crate::base::headroom::Gauge;
 use crate::engine::Engine;
 
@@ -16,7 +17,8 @@ use crate::engine::Engine;
 pub async fn run(mut engine: Engine, network: Rc<Network>) {
     engine.heed_system(Gauge::open("/".as_ref()));
     let mut timer = pin!(sleep(Duration::ZERO));
-    let (mut timer_due, mut has_upkeep, mut keys) = (0, true, Vec::new());
+    // The timer runs only once it has been set, and no upkeep is ever due this late.
+    let (mut timer_due, mut has_upkeep, mut keys) = (Millis::MAX, true, Vec::new());
     let mut trimmed_second = 0;
     while !engine.is_shutting_down {
         // Returns only when there is work that no event will announce.

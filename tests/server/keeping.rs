@@ -63,6 +63,16 @@ fn a_second_server_is_kept_out_of_the_folder() {
 }
 
 #[test]
+fn a_rewrite_that_is_due_at_the_start_ends_and_timeouts_come() {
+    let folder = TempDir::new().unwrap();
+    start(&folder, &[]).1.call(&["SET", "a", &"x".repeat(9000)]);
+    let (_server, mut client) = start(&folder, &["--auto-aof-rewrite-min-size", "1kb"]);
+    let first_base = folder.path().join("appendonlydir/appendonly.aof.1.base.rdb");
+    eventually("the log is rewritten", || !first_base.exists());
+    assert_eq!(client.run("WAIT 1 1"), Value::Integer(0));
+}
+
+#[test]
 fn each_signal_has_its_own_options() {
     for (name, saves) in [("-INT", false), ("-TERM", true)] {
         let folder = TempDir::new().unwrap();
