@@ -76,6 +76,20 @@ impl Load {
         Self { longest_sleep: Duration::from_millis(10), ..self }
     }
 
+    pub fn preload(&mut self, data: &Data, mut meanwhile: impl FnMut()) -> io::Result<()> {
+        for commands in &data.preload {
+            let template = Template::parse(commands, data, b"");
+            let limit = Limit { copies: data.keys * data.members, time: Duration::MAX };
+            let copies = PRELOAD_PIPELINE_BYTES.div_ceil(template.size());
+            self.run(
+                &mut Batch::new(template, copies, Order::Sequential, false),
+                limit,
+                &mut meanwhile,
+            )?;
+        }
+        Ok(())
+    }
+
     /// Returns when every reply has come. Calls `meanwhile` on each turn of the loop.
     pub fn run(
         &mut self,
@@ -176,20 +190,5 @@ pub fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
 
 /// Fills the server through one connection.
 pub fn preload(server: &Server, data: &Data, meanwhile: impl FnMut()) -> io::Result<()> {
-    preload_through(server.client(), data, meanwhile)
-}
-
-pub fn preload_through(client: Client, data: &Data, mut meanwhile: impl FnMut()) -> io::Result<()> {
-    let mut load = Load::new(vec![client], Vec::new())?;
-    for commands in &data.preload {
-        let template = Template::parse(commands, data, b"");
-        let limit = Limit { copies: data.keys * data.members, time: Duration::MAX };
-        let copies = PRELOAD_PIPELINE_BYTES.div_ceil(template.size());
-        load.run(
-            &mut Batch::new(template, copies, Order::Sequential, false),
-            limit,
-            &mut meanwhile,
-        )?;
-    }
-    Ok(())
+    Load::new(vec![server.client()], Vec::new())?.preload(data, meanwhile)
 }

@@ -7,7 +7,7 @@
 use std::time::Duration;
 
 use crate::headline::{GET, SET, strings};
-use crate::load::{self, Limit, Load};
+use crate::load::{Limit, Load};
 use crate::process::main_thread_time;
 use crate::report::{Goal, Unit};
 use crate::row::{Row, trial};
@@ -27,10 +27,10 @@ pub fn rows() -> Vec<Row> {
             let name = format!("io-threads/{threads}/{name}/p{depth}");
             rows.push(trial(name, [(MAIN_THREAD, Goal::Times(2.0))], move |stage| {
                 let (server, data) = (stage.start_apart(&["--io-threads", threads])?, strings());
-                load::preload(&server, &data, || ())?;
                 let mut load =
                     Load::new((0..CONNECTIONS).map(|_| server.client()).collect(), Vec::new())?
                         .sleeping();
+                load.preload(&data, || ())?;
                 let mut batch =
                     Batch::new(Template::parse(command, &data, b""), depth, Order::Random, false);
                 // The first run lets a server that starts its threads on demand do so.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::load::{self, Limit, Load};
+use crate::load::{Limit, Load};
 use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
 use crate::row::Workload;
@@ -54,7 +54,7 @@ impl Subject {
             }
             client
         };
-        load::preload_through(connect_in(Protocol::Resp2), &workload.data, || ())?;
+        Load::new(vec![connect_in(Protocol::Resp2)], Vec::new())?.preload(&workload.data, || ())?;
         let captured = match &workload.captured[..] {
             [] => Vec::new(),
             command => accepted(connect_in(Protocol::Resp2).call(command))?.bytes().to_vec(),

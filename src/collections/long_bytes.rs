@@ -9,14 +9,15 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::rc::{Rc, Weak};
-use std::{mem, slice};
+use std::slice;
 
 use crate::base::slab::Mover;
 
 const PAGE: usize = 4096;
 
 pub struct LongBytes {
-    bytes: Vec<u8>,
+    /// Replies that wait to be sent may share them, and then a change copies them first.
+    bytes: Rc<Vec<u8>>,
     reader: Weak<RefCell<Reading>>,
 }
 
@@ -26,7 +27,7 @@ struct Reading {
     unread: Range<usize>,
     /// By offset.
     replaced: BTreeMap<usize, Box<[u8]>>,
-    inherited: Vec<u8>,
+    inherited: Option<Rc<Vec<u8>>>,
 }
 
 impl Reading {
@@ -37,13 +38,13 @@ impl Reading {
 
 impl From<Vec<u8>> for LongBytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, reader: Weak::new() }
+        Self { bytes: bytes.into(), reader: Weak::new() }
     }
 }
 
 impl Clone for LongBytes {
     fn clone(&self) -> Self {
-        self.bytes.clone().into()
+        self.to_vec().into()
     }
 }
 
@@ -63,8 +64,24 @@ impl LongBytes {
 
     /// Moves the bytes if that helps to empty a page, unless they are being read.
     pub fn compact(&mut self, mover: &mut Mover) {
-        if self.reader.strong_count() == 0 {
-            mover.vector(&mut self.bytes);
+        if let Some(bytes) =
+            Rc::get_mut(&mut self.bytes).filter(|_| self.reader.strong_count() == 0)
+        {
+            mover.vector(bytes);
+        }
+    }
+
+    pub fn shared(&self) -> &Rc<Vec<u8>> {
+        &self.bytes
+    }
+
+    /// Runs `change`, which may move the bytes, on a vector that nothing else shares.
+    fn reshape(&mut self, change: impl FnOnce(&mut Vec<u8>)) {
+        let reader = self.reader.upgrade();
+        let reading = reader.as_ref().map(|reading| reading.borrow_mut());
+        change(Rc::make_mut(&mut self.bytes));
+        if let Some(mut reading) = reading {
+            reading.start = self.bytes.as_ptr();
         }
     }
 
@@ -74,16 +91,13 @@ impl LongBytes {
         if len <= self.len() {
             return;
         }
-        let reader = self.reader.upgrade();
-        let reading = reader.as_ref().map(|reading| reading.borrow_mut());
-        if len > self.capacity() {
-            // Doubling would waste too much of a string that can reach 512 MB.
-            self.bytes.reserve_exact(len + len / 8 - self.len());
-        }
-        self.bytes.resize(len, 0);
-        if let Some(mut reading) = reading {
-            reading.start = self.bytes.as_ptr();
-        }
+        self.reshape(|bytes| {
+            if len > bytes.capacity() {
+                // Doubling would waste too much of a string that can reach 512 MB.
+                bytes.reserve_exact(len + len / 8 - bytes.len());
+            }
+            bytes.resize(len, 0);
+        });
     }
 
     #[inline]
@@ -92,9 +106,13 @@ impl LongBytes {
         if let Some(reading) = self.reader.upgrade() {
             self.copy_aside(&mut reading.borrow_mut(), &range);
         }
+        if Rc::strong_count(&self.bytes) > 1 {
+            self.reshape(|_| ());
+        }
+        let start = Rc::make_mut(&mut self.bytes).as_mut_ptr();
         // SAFETY: the range is in bounds, and the reader no longer reads any of it from here.
         // Borrowing no more than that leaves its pointer to the rest valid.
-        unsafe { slice::from_raw_parts_mut(self.bytes.as_mut_ptr().add(range.start), range.len()) }
+        unsafe { slice::from_raw_parts_mut(start.add(range.start), range.len()) }
     }
 
     #[cold]
@@ -113,7 +131,7 @@ impl LongBytes {
             start: self.bytes.as_ptr(),
             unread: 0..self.len(),
             replaced: BTreeMap::new(),
-            inherited: Vec::new(),
+            inherited: None,
         }));
         self.reader = Rc::downgrade(&reading);
         FrozenBytes(reading)
@@ -123,9 +141,7 @@ impl LongBytes {
 impl Drop for LongBytes {
     fn drop(&mut self) {
         if let Some(reading) = self.reader.upgrade() {
-            let reading = &mut *reading.borrow_mut();
-            reading.inherited = mem::take(&mut self.bytes);
-            reading.start = reading.inherited.as_ptr();
+            reading.borrow_mut().inherited = Some(self.bytes.clone());
         }
     }
 }
@@ -182,9 +198,11 @@ mod tests {
                     (start..start + random.random_range(0..2 * PAGE), random.random());
                 model.resize(model.len().max(range.end), 0);
                 model[range.clone()].fill(fill);
+                let lent =
+                    random.random_bool(0.2).then(|| (bytes.shared().clone(), bytes.to_vec()));
                 bytes.pad_to(range.end);
                 bytes.edit(range).fill(fill);
-                assert!(**bytes == model);
+                assert!(**bytes == model && lent.is_none_or(|(lent, copy)| *lent == copy));
                 live = live.filter(|_| random.random_bool(0.97));
             }
             assert!(read == before && frozen.count() == before.len());

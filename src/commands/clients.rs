@@ -124,7 +124,8 @@ pub fn describe(cx: &Engine, key: ClientKey) -> String {
     let is_running = key == cx.client_key();
     let (reply, database) =
         if is_running { (&cx.reply, cx.db.selected()) } else { (&client.reply, client.database) };
-    let unsent = if is_running { reply.buffer.len() } else { client.unsent().len() };
+    let unsent =
+        if is_running { reply.buffer.len() + reply.borrowed() } else { client.unsent_len() };
     let tracker = cx.tracking.tracker(client.id);
     let subscriptions = |topic| cx.subscriptions[topic].count_of(key);
     let seconds_since = |time| (cx.db.now() - time) / 1000;
@@ -157,7 +158,7 @@ pub fn describe(cx: &Engine, key: ClientKey) -> String {
         input_free = client.input_buffer().saturating_sub(client.unprocessed),
         argument_bytes = client.argument_bytes(),
         memory = client.memory() + if is_running { unsent } else { 0 },
-        events = if client.unsent().is_empty() { "r" } else { "rw" },
+        events = if client.unsent_len() == 0 { "r" } else { "rw" },
         command = client.last_command.map_or("NULL", |id| cx.table[id].command.name),
         protocol = reply.protocol as u8,
         library = String::from_utf8_lossy(&client.library_name),

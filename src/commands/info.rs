@@ -127,7 +127,7 @@ fn clients(cx: &Engine, report: &mut Report) {
     report.field("cluster_connections", 0);
     report.field("maxclients", cx.config.maxclients);
     report.field("client_recent_max_input_buffer", largest(|client| client.unprocessed));
-    report.field("client_recent_max_output_buffer", largest(|client| client.unsent().len()));
+    report.field("client_recent_max_output_buffer", largest(|client| client.unsent_len()));
     report.field("blocked_clients", cx.blocked_clients() + cx.paused_clients());
     report.field("tracking_clients", cx.tracking.clients());
     let subscribers = each_client(cx, |client| client.mode.contains(Mode::SUBSCRIBED).into());

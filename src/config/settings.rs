@@ -350,7 +350,7 @@ settings! {
         => latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Percentiles, Live;
 
     ["Persistence"]
-    /// Whether snapshots compress strings of 64 bytes to 1 MB.
+    /// Whether snapshots compress strings of 128 bytes to 1 MB.
     "rdbcompression" => rdbcompression: bool = true, YesNo, Live;
     /// Whether snapshots end with a checksum.
     "rdbchecksum" => rdbchecksum: bool = true, YesNo, AtStartup;

@@ -100,13 +100,13 @@ impl Engine {
     ) -> Progress {
         let mut batch = mem::take(&mut self.scratch.0).recycled();
         let (mut consumed, mut has_more) = (0, false);
-        let unsent = self.clients[key].unsent().len();
+        let unsent = self.clients[key].unsent_len();
         while consumed < input.len()
             && !self.clients[key].mode.intersects(Mode::STOPPED)
             && !self.is_shutting_down
         {
             let client = &mut self.clients[key];
-            if consumed + client.unsent().len() >= unsent + TURN_BYTES {
+            if consumed + client.unsent_len() >= unsent + TURN_BYTES {
                 has_more = true;
                 break;
             }

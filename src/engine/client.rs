@@ -17,6 +17,8 @@ const LARGEST_POOLED: usize = 256 << 10;
 const MOST_POOLED: usize = 16;
 /// Pushed output that is worth a write of its own before the turn ends.
 const WORTH_SENDING: usize = 32 << 10;
+const CROWD: usize = 64;
+const MOST_TURNS_GATHERED: u8 = 2;
 
 /// A client's place among the clients. It is reused once the client has gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,9 +107,31 @@ pub struct Client {
 }
 
 impl Client {
+    /// Its output, without what that has borrowed.
     #[inline]
     pub fn unsent(&self) -> &[u8] {
         &self.reply.buffer[self.sent..]
+    }
+
+    #[inline]
+    pub fn unsent_len(&self) -> usize {
+        self.reply.buffer.len() - self.sent + self.reply.borrowed()
+    }
+
+    /// All its output in order, if that has borrowed any.
+    #[inline]
+    pub fn unsent_pieces(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        Some(self.reply.loans.as_ref()?.pieces(&self.reply.buffer, self.sent))
+    }
+
+    /// Keeps only the first `len` bytes of its output.
+    pub(super) fn truncate_output(&mut self, len: usize) {
+        if let Some(kept) =
+            self.unsent_pieces().map(|pieces| Vec::from_iter(pieces.flatten().take(len).copied()))
+        {
+            (self.reply.buffer, self.reply.loans, self.sent) = (kept, None, 0);
+        }
+        self.reply.buffer.truncate(self.sent + len);
     }
 
     pub(super) fn drop_output(&mut self) {
@@ -122,6 +146,8 @@ pub struct Clients {
     last_id: u64,
     attention: Vec<ClientKey>,
     deferred: Vec<ClientKey>,
+    has_new_pushes: bool,
+    turns_gathered: u8,
     spare_buffers: Vec<Vec<u8>>,
 }
 
@@ -156,15 +182,29 @@ impl Clients {
     /// publishers share one write.
     #[inline]
     pub(super) fn wake_soon(&mut self, key: ClientKey) {
-        if self[key].unsent().len() >= WORTH_SENDING {
+        self.has_new_pushes = true;
+        if self[key].unsent_len() >= WORTH_SENDING {
             self.wake(key);
         } else if !mem::replace(&mut self[key].is_deferred, true) {
             self.deferred.push(key);
         }
     }
 
-    /// Wakes the clients that waited for the end of the turn.
+    /// Whether output waits for one more turn.
+    #[inline]
+    pub fn is_gathering(&self) -> bool {
+        self.turns_gathered > 0
+    }
+
+    /// Wakes the clients that waited for the end of the turn. Writing to a crowd takes so long that
+    /// it is worth first looking for further messages.
     pub(super) fn end_turn(&mut self) {
+        let is_worth_waiting = mem::take(&mut self.has_new_pushes) && self.deferred.len() >= CROWD;
+        if is_worth_waiting && self.turns_gathered < MOST_TURNS_GATHERED {
+            self.turns_gathered += 1;
+            return;
+        }
+        self.turns_gathered = 0;
         while let Some(key) = self.deferred.pop() {
             if let Some(client) = &mut self.slots[key.0] {
                 client.is_deferred = false;
@@ -340,6 +380,7 @@ impl Engine {
         let sent = mem::take(&mut client.sent);
         let own = Reply {
             buffer: mem::take(&mut client.reply.buffer),
+            loans: client.reply.loans.take(),
             ceiling: longest + sent,
             ..client.reply
         };
@@ -384,17 +425,22 @@ impl Engine {
         self.stats.bytes_out += count as u64;
         let client = &mut self.clients[key];
         client.bytes_out += count as u64;
-        client.sent += count;
+        client.sent = match &mut client.reply.loans {
+            Some(loans) => loans.advance(client.sent, count),
+            None => client.sent + count,
+        };
         client.last_active = self.db.now();
-        if client.unsent().is_empty() {
+        if client.unsent_len() == 0 {
             let mut buffer = mem::take(&mut client.reply.buffer);
-            client.sent = 0;
+            (client.sent, client.reply.loans) = (0, None);
             if buffer.capacity() <= LARGEST_POOLED && self.clients.spare_buffers.len() < MOST_POOLED
             {
                 buffer.clear();
                 self.clients.spare_buffers.push(buffer);
             }
         } else if client.sent > client.unsent().len() {
+            let distance = -client.sent.cast_signed();
+            client.reply.loans.iter_mut().for_each(|loans| loans.shift(0, distance));
             client.reply.buffer.drain(..mem::take(&mut client.sent));
         }
     }

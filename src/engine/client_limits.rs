@@ -6,7 +6,7 @@ use crate::config::OutputLimit;
 
 impl Client {
     fn exceeds(&mut self, limit: OutputLimit, now: Millis) -> bool {
-        let unsent = self.unsent().len();
+        let unsent = self.unsent_len();
         if limit.soft == 0 || unsent < limit.soft {
             self.over_soft_limit_since = None;
         } else if (now - *self.over_soft_limit_since.get_or_insert(now)) / 1000

@@ -98,6 +98,7 @@ impl Client {
         size_of::<Self>()
             // The far end of a buffer that has just doubled is not in memory yet.
             + output.len().max(output.capacity() / 2)
+            + self.reply.borrowed()
             + account.input_buffer
             + self.argument_bytes()
             + self.queued_bytes()
@@ -165,7 +166,7 @@ impl Engine {
     /// Whether a client has so much to read that its commands must wait.
     #[inline]
     pub fn is_backed_up(&self, key: ClientKey) -> bool {
-        let (unsent, budget) = (self.clients[key].unsent().len(), &self.client_budget);
+        let (unsent, budget) = (self.clients[key].unsent_len(), &self.client_budget);
         let is_crowded = || budget.limit.is_none() && budget.total > budget.threshold / 2;
         unsent >= MOST_UNSENT_BEFORE_AUTH
             && (unsent >= MOST_UNSENT

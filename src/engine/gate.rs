@@ -38,11 +38,10 @@ impl Default for Gate {
 }
 
 impl Client {
-    /// The unsent output that may leave now.
+    /// How much of the unsent output may leave now.
     #[inline]
-    pub fn sendable(&self) -> &[u8] {
-        let unsent = self.unsent();
-        &unsent[..unsent.len().min(self.clearance.cleared.saturating_sub(self.bytes_out) as usize)]
+    pub fn sendable(&self) -> usize {
+        self.unsent_len().min(self.clearance.cleared.saturating_sub(self.bytes_out) as usize)
     }
 }
 
@@ -52,7 +51,7 @@ impl Engine {
     pub fn next_to_attend(&mut self) -> Option<ClientKey> {
         let key = self.clients.next_woken()?;
         let client = &mut self.clients[key];
-        let end = client.bytes_out + client.unsent().len() as u64;
+        let end = client.bytes_out + client.unsent_len() as u64;
         let offset = self.effects.offset();
         // The output of a long script's client is not with it until the script ends.
         if end > client.clearance.judged && key != self.current {
@@ -94,6 +93,8 @@ impl Engine {
     pub fn withdraw_held_output(&mut self, error: &Error) {
         // Output that has not been judged depends on the same effects.
         self.clients.end_turn();
+        // The second call ends any gathering.
+        self.clients.end_turn();
         let woken = Vec::from_iter(std::iter::from_fn(|| self.next_to_attend()));
         woken.into_iter().for_each(|key| self.clients.wake(key));
         while let Some(hold) = self.gate.holds.pop_front() {
@@ -102,8 +103,7 @@ impl Engine {
             }
             self.unpark(hold.client);
             let client = &mut self.clients[hold.client];
-            let held = client.unsent().len() - client.sendable().len();
-            client.reply.buffer.truncate(client.reply.buffer.len() - held);
+            client.truncate_output(client.sendable());
             client.reply.error(error);
             client.clearance.judged = client.clearance.cleared;
             client.mode |= Mode::CLOSING;

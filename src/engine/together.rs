@@ -71,7 +71,7 @@ impl Engine {
             let client = &self.clients[*key];
             if *consumed == start
                 && !client.mode.intersects(Mode::STOPPED)
-                && client.unsent().len() < TURN_BYTES
+                && client.unsent_len() < TURN_BYTES
                 && !self.is_shutting_down
             {
                 let len = self.as_client(*key, |engine| engine.run_requests(batch, requests));

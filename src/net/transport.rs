@@ -3,7 +3,7 @@
 //! tokio only says when to look. Reads and writes go to the socket itself, so they also work from
 //! inside a long script, when tokio's idea of readiness is stale.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::task::{Context, Waker};
 
 use socket2::{SockRef, Socket};
@@ -95,7 +95,17 @@ impl Transport {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tls {
             None => (&*SockRef::from(present(&self.socket))).write(bytes),
-            Some(session) => session.write(&SockRef::from(present(&self.socket)), bytes),
+            Some(session) => {
+                session.write(&SockRef::from(present(&self.socket)), &[IoSlice::new(bytes)])
+            }
+        }
+    }
+
+    pub fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        let socket = SockRef::from(present(&self.socket));
+        match &mut self.tls {
+            None => socket.send_vectored(pieces),
+            Some(session) => session.write(&socket, pieces),
         }
     }
 

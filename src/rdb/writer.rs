@@ -11,7 +11,7 @@ pub(super) const INTEGER_32: u8 = 0xc2;
 pub(super) const COMPRESSED: u8 = 0xc3;
 
 /// Shorter strings seldom shrink by enough to pay for trying.
-const SHORTEST_COMPRESSED: usize = 64;
+const SHORTEST_COMPRESSED: usize = 128;
 
 /// What is left for another thread to write, each at its offset.
 pub(super) type Gaps = Vec<(usize, Gap)>;

@@ -1,6 +1,7 @@
 //! The wire: request parser, reply writer and error texts.
 
 mod error;
+mod loans;
 mod outline;
 mod reply;
 mod request;

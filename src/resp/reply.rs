@@ -1,6 +1,10 @@
 //! The one reply writer: RESP2 or RESP3, straight into an output buffer.
 
+use std::ops::Range;
+use std::rc::Rc;
+
 use super::Error;
+use super::loans::Loans;
 use crate::base::float;
 
 /// The most that a command which repeats elements on request may produce.
@@ -25,6 +29,9 @@ pub struct Reply {
     pub ceiling: usize,
     /// Something was left out for want of room, so the buffer is not RESP and must not be sent.
     pub is_cut: bool,
+    /// Whether its reader knows that `loans` are part of it.
+    pub may_borrow: bool,
+    pub loans: Option<Box<Loans>>,
 }
 
 impl Default for Reply {
@@ -37,7 +44,20 @@ impl Default for Reply {
 impl Reply {
     #[inline]
     pub fn new(protocol: Protocol) -> Self {
-        Self { buffer: Vec::new(), protocol, ceiling: usize::MAX, is_cut: false }
+        Self {
+            buffer: Vec::new(),
+            protocol,
+            ceiling: usize::MAX,
+            is_cut: false,
+            may_borrow: false,
+            loans: None,
+        }
+    }
+
+    /// The bytes of it that are not in the buffer.
+    #[inline]
+    pub fn borrowed(&self) -> usize {
+        self.loans.as_ref().map_or(0, |loans| loans.size())
     }
 
     /// Whether `len` more bytes can be written.
@@ -168,6 +188,19 @@ impl Reply {
         self.raw(b"\r\n");
     }
 
+    /// Part of a long string, which it holds on to rather than copies if it may.
+    pub fn bulk_shared(&mut self, bytes: &Rc<Vec<u8>>, part: Range<usize>) {
+        if !self.may_borrow {
+            return self.bulk(&bytes[part]);
+        }
+        self.header(b'$', part.len() as i64);
+        self.is_cut |= self.buffer.len() + self.borrowed() + part.len() > self.ceiling;
+        if !self.is_cut {
+            self.loans.get_or_insert_default().push(self.buffer.len(), bytes.clone(), part);
+        }
+        self.raw(b"\r\n");
+    }
+
     /// A string that `write` appends to the buffer, so that it needs no other.
     #[inline]
     pub fn bulk_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
@@ -274,6 +307,7 @@ impl Reply {
 
     pub fn rewind(&mut self, mark: Mark) {
         self.buffer.truncate(mark.0);
+        self.loans.iter_mut().for_each(|loans| loans.truncate(mark.0));
     }
 
     /// Puts what `write` writes at `mark`: a length that was not known until the elements were out.
@@ -282,6 +316,7 @@ impl Reply {
         write(self);
         let added = self.buffer.len() - end;
         self.buffer[mark.0..].rotate_right(added);
+        self.loans.iter_mut().for_each(|loans| loans.shift(mark.0, added.cast_signed()));
     }
 
     /// For a reply whose size the request chooses, not the data: an error once it is too long.

@@ -1,7 +1,8 @@
 //! One connection: moving bytes between its link and the engine, without ever waiting.
 
-use std::io::ErrorKind;
+use std::io::{ErrorKind, IoSlice};
 
+use arrayvec::ArrayVec;
 use tokio::io::Interest;
 
 use super::input::{Input, SpareBuffers};
@@ -10,7 +11,8 @@ use crate::engine::{ClientKey, Engine, Mode};
 use crate::net::transport::{Arrival, Transport};
 
 /// The most that one write offers, so that a huge reply does not hold others up.
-const LARGEST_WRITE: usize = 1 << 20;
+const LARGEST_WRITE: usize = (1 << 20) + (64 << 10);
+const MOST_PIECES: usize = 64;
 
 pub struct Connection {
     link: Link,
@@ -30,6 +32,19 @@ pub enum Next {
     Again,
     Close,
     Detach,
+}
+
+#[inline(never)]
+fn first_bytes<'a>(
+    pieces: impl Iterator<Item = &'a [u8]>,
+    mut len: usize,
+) -> ArrayVec<IoSlice<'a>, MOST_PIECES> {
+    let cut = |piece: &'a [u8]| {
+        let piece = (len > 0).then(|| &piece[..len.min(piece.len())])?;
+        len -= piece.len();
+        Some(IoSlice::new(piece))
+    };
+    pieces.map_while(cut).take(MOST_PIECES).collect()
 }
 
 impl Connection {
@@ -101,9 +116,13 @@ impl Connection {
         if mode.contains(Mode::KILLED) {
             return Next::Close;
         }
-        let output = &client.sendable()[..client.sendable().len().min(LARGEST_WRITE)];
-        if (!output.is_empty() || self.link.has_backlog()) && !self.is_congested {
-            match self.link.write(output) {
+        let len = client.sendable().min(LARGEST_WRITE);
+        if (len > 0 || self.link.has_backlog()) && !self.is_congested {
+            let written = match client.unsent_pieces() {
+                None => self.link.write(&client.unsent()[..len]),
+                Some(pieces) => self.link.write_vectored(&first_bytes(pieces, len)),
+            };
+            match written {
                 Ok(0) => {}
                 Ok(count) => engine.sent(self.key, count),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -115,8 +134,8 @@ impl Connection {
         }
         engine.account_for(self.key, self.input.size() + self.link.held());
         let client = &engine.clients[self.key];
-        let has_output = !client.sendable().is_empty() || self.link.has_backlog();
-        let is_flushed = !has_output && client.unsent().is_empty();
+        let has_output = client.sendable() > 0 || self.link.has_backlog();
+        let is_flushed = !has_output && client.unsent_len() == 0;
         if self.has_ended && mode.contains(Mode::BLOCKED) {
             // Nobody would receive what it popped.
             Next::Close

@@ -39,12 +39,16 @@ pub async fn run(mut engine: Engine, network: Rc<Network>) {
                 timer.as_mut().reset(Instant::now() + Duration::from_millis(wait));
                 has_upkeep |= timer.as_mut().poll(context).is_ready();
             }
-            let goes_on = has_upkeep || network.has_more() || engine.is_shutting_down;
+            let goes_on = has_upkeep
+                || network.has_more()
+                || engine.clients.is_gathering()
+                || engine.is_shutting_down;
             if goes_on { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
         tokio::task::yield_now().await;
     }
+    network.end_turn(&mut engine);
     network.stop();
     // Freeing every key would only delay the exit.
     std::mem::forget(engine);

@@ -3,7 +3,7 @@
 const USUAL_SIZE: usize = 32 << 10;
 /// The most that one read takes, so that a huge request does not hold others up.
 const LARGEST_READ: usize = 1 << 20;
-const MOST_SPARE: usize = 16;
+const MOST_SPARE: usize = 64;
 
 #[derive(Default)]
 pub struct SpareBuffers(Vec<Vec<u8>>);
@@ -12,6 +12,7 @@ impl SpareBuffers {
     /// Frees those that big requests have grown.
     pub fn trim(&mut self) {
         self.0.retain(|buffer| buffer.capacity() <= USUAL_SIZE);
+        self.0.truncate(MOST_SPARE / 4);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where a connection reads and writes: its own transport, or a relay to an I/O thread.
 
 use std::cell::RefCell;
-use std::io;
+use std::io::{self, IoSlice};
 use std::rc::Rc;
 use std::task::Waker;
 
@@ -29,7 +29,14 @@ impl Link {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Direct(transport, _) => transport.write(bytes),
-            Self::Relayed(relay) => relay.borrow_mut().write(bytes),
+            Self::Relayed(relay) => relay.borrow_mut().write(&[IoSlice::new(bytes)]),
+        }
+    }
+
+    pub fn write_vectored(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        match self {
+            Self::Direct(transport, _) => transport.write_vectored(pieces),
+            Self::Relayed(relay) => relay.borrow_mut().write(pieces),
         }
     }
 

@@ -201,6 +201,7 @@ impl Network {
                     state.is_queued.resize(key.0 + 1, false);
                 }
                 let mut threads = self.threads.borrow_mut();
+                engine.clients[key].reply.may_borrow = true;
                 let link = match threads.is_empty() {
                     true => Link::Direct(transport, self.ready.waker(key)),
                     false => Link::Relayed(threads.adopt(key, engine.clients[key].id, transport)),

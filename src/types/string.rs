@@ -6,6 +6,7 @@ use super::{Edit, Entry, Kind, Object, Stored, Type};
 use crate::base::clock::Millis;
 use crate::base::slab::Mover;
 use crate::collections::long_bytes::LongBytes;
+use crate::resp::Reply;
 
 /// A longer string gets a buffer of its own, so that EXPIRE and RENAME need not move it.
 const LONGEST_INLINE: usize = 16 << 10;
@@ -28,6 +29,28 @@ impl Type for Text {
 }
 
 impl Text {
+    /// Replies with `text`, which is part of the string of the entry that `find` gives.
+    #[inline(always)]
+    pub fn reply_with<'a>(
+        reply: &mut Reply,
+        text: Option<&[u8]>,
+        find: impl FnOnce() -> Option<&'a Stored>,
+    ) {
+        match text {
+            Some(text) if text.len() > LONGEST_INLINE => Self::lend(reply, text, find()),
+            _ => reply.bulk_or_null(text),
+        }
+    }
+
+    #[inline(never)]
+    fn lend(reply: &mut Reply, text: &[u8], stored: Option<&Stored>) {
+        let Some(long) = stored.and_then(Stored::object::<LongBytes>) else {
+            return reply.bulk(text);
+        };
+        let start = text.as_ptr().addr() - long.as_ptr().addr();
+        reply.bulk_shared(long.shared(), start..start + text.len());
+    }
+
     #[inline]
     pub fn entry(key: &[u8], deadline: Option<Millis>, text: &[u8]) -> Entry {
         if text.len() <= LONGEST_INLINE {

@@ -178,3 +178,26 @@ fn users_come_from_the_command_line_and_no_password_is_logged() {
     assert!(worker.is_closed());
     assert!(!server.log().contains("hunter2"));
 }
+
+#[test]
+fn a_long_value_is_sent_as_it_was_when_read() {
+    let server = Server::ochre(&["--appendonly", "yes"]);
+    let (mut client, value) =
+        (server.client(), Vec::from_iter((0..3_000_000).map(|at| (at % 251) as u8)));
+    client.call(&[&b"SET"[..], b"k", &value]);
+    let mut changed = value.clone();
+    changed[2_999_999] = b'x';
+    client.send_raw(
+        b"GET k\r\nSETRANGE k 2999999 x\r\nGETRANGE k 7 99999\r\nGETEX k EX 0\r\nCLIENT REPLY SKIP\r\nGET k\r\n\
+          EVAL \"return #redis.call('GET', 'k')\" 0\r\nMULTI\r\nMGET k none k\r\nGETDEL k\r\nEXEC\r\n",
+    );
+    let mut next = || client.read().value;
+    assert!(next().bytes() == value && next().integer() == 3_000_000);
+    assert!(next().bytes() == &value[7..100_000] && next().is_error());
+    assert_eq!([next().integer()], [3_000_000]);
+    let done = [next(), next(), next(), next()].into_iter().next_back().unwrap();
+    let [both, deleted] = done.items() else { panic!("two commands were queued") };
+    assert!(
+        [&both.items()[0], &both.items()[2], deleted].iter().all(|text| text.bytes() == changed)
+    );
+}

@@ -59,7 +59,8 @@ impl Node {
     /// Sends whatever may leave, as the server does between two connections of a turn.
     pub fn attend(&mut self) {
         while let Some(key) = self.engine.next_to_attend() {
-            let output = self.engine.clients[key].sendable().to_vec();
+            let client = &self.engine.clients[key];
+            let output = client.unsent()[..client.sendable()].to_vec();
             self.engine.sent(key, output.len());
             self.received.entry(key).or_default().extend(output);
         }

@@ -37,16 +37,23 @@ pub static FAMILY: Family = Family { group: "string", categories: Categories::ST
         "key offset value", "Overwrites part of a string, padding it with zero bytes if needed."),
 ]};
 
+/// Replies with the string under `key`, and says whether there is one.
+#[inline(always)]
+fn reply_with_string(cx: &mut Engine, key: Key) -> Result<bool> {
+    let text = cx.db.read::<Text>(key)?;
+    Text::reply_with(&mut cx.reply, text, || cx.db.peek_any(key));
+    Ok(text.is_some())
+}
+
 fn get(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    cx.reply.bulk_or_null(cx.db.read::<Text>(args.key()?)?);
-    Ok(())
+    reply_with_string(cx, args.key()?).map(drop)
 }
 
 fn mget(cx: &mut Engine, args: &mut Args) -> Result<()> {
     cx.reply.array(args.rest().len());
     while let Ok(key) = args.key() {
         let stored = cx.db.read_any(key).filter(|stored| stored.is(Kind::String));
-        cx.reply.bulk_or_null(stored.map(Text::view));
+        Text::reply_with(&mut cx.reply, stored.map(Text::view), || stored);
     }
     Ok(())
 }
@@ -64,13 +71,13 @@ fn getrange(cx: &mut Engine, args: &mut Args) -> Result<()> {
         |index: i64| if index < 0 { (index + text.len() as i64).max(0) } else { index } as usize;
     let is_backwards = start < 0 && end < start;
     let part = text.get(offset(start)..text.len().min(offset(end) + 1)).filter(|_| !is_backwards);
-    cx.reply.bulk(part.unwrap_or_default());
+    Text::reply_with(&mut cx.reply, part.or(Some(&[])), || cx.db.peek_any(key));
     Ok(())
 }
 
 fn getdel(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let key = args.key()?;
-    cx.reply.bulk_or_null(cx.db.read::<Text>(key)?);
+    reply_with_string(cx, key)?;
     if cx.db.remove(key) {
         cx.log_as(&[b"DEL", key.bytes]);
     }
@@ -82,9 +89,7 @@ fn getex(cx: &mut Engine, args: &mut Args) -> Result<()> {
     while !args.is_empty() {
         lifetime.take(args, "PERSIST")?;
     }
-    let text = cx.db.read::<Text>(key)?;
-    cx.reply.bulk_or_null(text);
-    if text.is_some() {
+    if reply_with_string(cx, key)? {
         lifetime.resolve(cx, args)?.apply(cx, key);
     }
     Ok(())

@@ -87,7 +87,7 @@ fn set_with_options(cx: &mut Engine, args: &mut Args, key: Key, text: &[u8]) -> 
     }
     let lifetime = lifetime.resolve(cx, args)?;
     if returns_old {
-        cx.reply.bulk_or_null(cx.db.read::<Text>(key)?);
+        super::reply_with_string(cx, key)?;
     }
     let mut is_allowed = existence.holds(cx, key);
     if is_allowed && let Some(comparison) = comparison {
@@ -158,7 +158,7 @@ fn setex(cx: &mut Engine, args: &mut Args, unit: Unit) -> Result<()> {
 
 fn getset(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (key, text) = (args.key()?, args.bytes()?);
-    cx.reply.bulk_or_null(cx.db.read::<Text>(key)?);
+    super::reply_with_string(cx, key)?;
     cx.db.set_text(key, text, None);
     Ok(())
 }

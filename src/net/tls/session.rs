@@ -1,7 +1,7 @@
 //! One TLS session, between a socket that never waits and plain bytes.
 
 use std::cell::RefCell;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 
 use socket2::Socket;
 use x509_cert::Certificate;
@@ -74,9 +74,9 @@ impl Session {
         })
     }
 
-    pub fn write(&mut self, socket: &Socket, bytes: &[u8]) -> io::Result<usize> {
+    pub fn write(&mut self, socket: &Socket, pieces: &[IoSlice]) -> io::Result<usize> {
         self.flush(socket)?;
-        let count = self.0.writer().write(bytes)?;
+        let count = self.0.writer().write_vectored(pieces)?;
         self.offer(socket).map(|()| count)
     }
 

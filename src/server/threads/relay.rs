@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, IoSlice, Read};
 use std::rc::Rc;
 
 use super::mail::{Notice, Order, Parcel, REPORT_STEP, Ticket};
@@ -106,17 +106,21 @@ impl Relay {
     }
 
     #[inline]
-    pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let count = bytes.len().min((self.written + OUTPUT_WINDOW - self.given) as usize);
-        if self.is_broken || count == 0 {
+    pub fn write(&mut self, pieces: &[IoSlice]) -> io::Result<usize> {
+        let room = (self.written + OUTPUT_WINDOW - self.given) as usize;
+        if self.is_broken || room == 0 {
             return Err(
                 if self.is_broken { ErrorKind::BrokenPipe } else { ErrorKind::WouldBlock }.into()
             );
         }
-        let part = self.outbox.borrow_mut().enclose(&bytes[..count]);
-        self.order(Order::Write(part));
-        self.given += count as u64;
-        Ok(count)
+        let Parcel { bytes, messages, .. } = &mut *self.outbox.borrow_mut();
+        let start = bytes.len();
+        for piece in pieces {
+            bytes.extend_from_slice(&piece[..piece.len().min(start + room - bytes.len())]);
+        }
+        messages.push((self.ticket, Order::Write(start..bytes.len())));
+        self.given += (bytes.len() - start) as u64;
+        Ok(bytes.len() - start)
     }
 
     /// About how many bytes it and its thread hold.
