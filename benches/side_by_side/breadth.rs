@@ -2,7 +2,7 @@
 
 use crate::headline::{GET, MILLION, SET, strings};
 use crate::report::Goal::{self, Times};
-use crate::row::{Row, keys, row};
+use crate::row::{Row, Way, keys, row};
 
 /// For a pipelined workload with small replies.
 pub const AHEAD: Goal = Times(1.5);
@@ -10,7 +10,7 @@ pub const AHEAD: Goal = Times(1.5);
 pub const LEVEL: Goal = Times(1.0);
 
 pub fn rows() -> Vec<Row> {
-    [values, keyspaces, pipelines, connections, collections, messages]
+    [values, keyspaces, pipelines, connections, ways, collections, messages]
         .iter()
         .flat_map(|rows| rows())
         .collect()
@@ -56,6 +56,21 @@ fn connections() -> Vec<Row> {
             let workload = strings().send(GET).pipeline(depth).connections(count);
             row(format!("connections/{count}/p{depth}"), goal, workload)
         })
+    });
+    rows.into_iter().flatten().collect()
+}
+
+fn ways() -> Vec<Row> {
+    let rows = [("unix", Way::Unix), ("tls", Way::Tls)].map(|(name, way)| {
+        [("get/p1", GET, 1, LEVEL), ("get/p16", GET, 16, AHEAD), ("set/p16", SET, 16, AHEAD)].map(
+            |(work, command, depth, goal)| {
+                row(
+                    format!("{name}/{work}"),
+                    goal,
+                    strings().send(command).pipeline(depth).over(way),
+                )
+            },
+        )
     });
     rows.into_iter().flatten().collect()
 }

@@ -12,7 +12,8 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use crate::headline::{GET, SET, strings};
-use crate::load::{self, unless_blocked};
+use crate::line::unless_blocked;
+use crate::load;
 use crate::process::Stage;
 use crate::report::{Goal, Unit};
 use crate::row::{Row, Workload, trial};

@@ -2,12 +2,12 @@
 //!
 //! It polls and never sleeps, so the server does not pay for waking it.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io;
 use std::time::{Duration, Instant};
 
-use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 
+use crate::line::Line;
 use crate::replies::ReplyCounter;
 use crate::row::Data;
 use crate::support::{Client, Server};
@@ -20,7 +20,7 @@ const READ_BUFFER_BYTES: usize = 256 * 1024;
 const PRELOAD_PIPELINE_BYTES: usize = 12 * 1024;
 
 struct Connection {
-    stream: TcpStream,
+    line: Line,
     replies: ReplyCounter,
     unfinished_line: Vec<u8>,
 }
@@ -48,7 +48,7 @@ pub struct Tally {
 }
 
 impl Load {
-    pub fn new(senders: Vec<Client>, listeners: Vec<Client>) -> io::Result<Self> {
+    pub fn new(senders: Vec<impl Into<Line>>, listeners: Vec<Client>) -> io::Result<Self> {
         let buffer = vec![0; READ_BUFFER_BYTES];
         let mut load = Self {
             poll: Poll::new()?,
@@ -57,13 +57,15 @@ impl Load {
             buffer,
             longest_sleep: Duration::ZERO,
         };
-        for (index, client) in senders.into_iter().chain(listeners).enumerate() {
-            let stream = client.into_stream();
-            stream.set_nonblocking(true)?;
-            let mut stream = TcpStream::from_std(stream);
-            load.poll.registry().register(&mut stream, Token(index), Interest::READABLE)?;
+        for (index, mut line) in senders
+            .into_iter()
+            .map(Into::into)
+            .chain(listeners.into_iter().map(Line::from))
+            .enumerate()
+        {
+            load.poll.registry().register(&mut line.socket, Token(index), Interest::READABLE)?;
             load.connections.push(Connection {
-                stream,
+                line,
                 replies: ReplyCounter::default(),
                 unfinished_line: Vec::new(),
             });
@@ -143,7 +145,7 @@ impl Connection {
         self.replies.expect(replies);
         let mut blocked_since = None;
         while !requests.is_empty() {
-            match unless_blocked(self.stream.write(requests))? {
+            match self.line.write(requests)? {
                 Some(written) => requests = &requests[written..],
                 None if blocked_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {}
                 None => return Err(io::Error::other("the server has stopped reading")),
@@ -158,7 +160,7 @@ impl Connection {
         loop {
             let carried = self.unfinished_line.len();
             buffer[..carried].copy_from_slice(&self.unfinished_line);
-            let filled = carried + self.read(&mut buffer[carried..])?;
+            let filled = carried + self.line.read(&mut buffer[carried..])?;
             self.replies.feed(&buffer[..filled], misses)?.clone_into(&mut self.unfinished_line);
             // A short read has emptied the socket, which saves asking again.
             if filled < buffer.len() {
@@ -168,23 +170,8 @@ impl Connection {
     }
 
     fn discard(&mut self, buffer: &mut [u8]) -> io::Result<()> {
-        while self.read(buffer)? == buffer.len() {}
+        while self.line.read(buffer)? == buffer.len() {}
         Ok(())
-    }
-
-    /// Zero when nothing has arrived.
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match unless_blocked(self.stream.read(buffer))? {
-            Some(0) => Err(io::Error::other("the server closed a connection")),
-            count => Ok(count.unwrap_or(0)),
-        }
-    }
-}
-
-pub fn unless_blocked(result: io::Result<usize>) -> io::Result<Option<usize>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        result => result.map(Some),
     }
 }
 

@@ -8,8 +8,10 @@ mod breadth;
 mod chart;
 mod families;
 mod headline;
+mod held_out;
 mod idle;
 mod latency;
+mod line;
 mod load;
 mod memory;
 mod options;
@@ -43,6 +45,7 @@ const GROUPS: &[Group] = &[
     ("families", families::rows),
     ("persistence", saving::rows),
     ("breadth", breadth::rows),
+    ("held-out", held_out::rows),
     ("bounded", bounded::rows),
     ("io-threads", threads::rows),
     ("latency", latency::rows),

@@ -77,6 +77,7 @@ impl Data {
             connections: 50,
             settings: Vec::new(),
             keeps_data: false,
+            way: Way::Tcp,
             order: Order::Random,
             protocol: Protocol::Resp2,
             in_multi: false,
@@ -88,6 +89,13 @@ impl Data {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Way {
+    Tcp,
+    Unix,
+    Tls,
+}
+
 pub struct Workload {
     pub data: Data,
     pub commands: String,
@@ -95,6 +103,7 @@ pub struct Workload {
     pub connections: usize,
     pub settings: Vec<&'static str>,
     pub keeps_data: bool,
+    pub way: Way,
     pub order: Order,
     pub protocol: Protocol,
     pub in_multi: bool,
@@ -122,6 +131,10 @@ impl Workload {
     /// Leaves the server its own defaults for keeping data.
     pub fn keeping_data(self) -> Self {
         Self { keeps_data: true, ..self }
+    }
+
+    pub fn over(self, way: Way) -> Self {
+        Self { way, ..self }
     }
 
     pub fn zipf(self) -> Self {

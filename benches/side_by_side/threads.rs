@@ -27,9 +27,11 @@ pub fn rows() -> Vec<Row> {
             let name = format!("io-threads/{threads}/{name}/p{depth}");
             rows.push(trial(name, [(MAIN_THREAD, Goal::Times(2.0))], move |stage| {
                 let (server, data) = (stage.start_apart(&["--io-threads", threads])?, strings());
-                let mut load =
-                    Load::new((0..CONNECTIONS).map(|_| server.client()).collect(), Vec::new())?
-                        .sleeping();
+                let mut load = Load::new(
+                    Vec::from_iter((0..CONNECTIONS).map(|_| server.client())),
+                    Vec::new(),
+                )?
+                .sleeping();
                 load.preload(&data, || ())?;
                 let mut batch =
                     Batch::new(Template::parse(command, &data, b""), depth, Order::Random, false);

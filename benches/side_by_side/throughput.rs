@@ -1,15 +1,17 @@
 //! Commands for each second of a server's CPU time, under busy connections.
 
 use std::io;
+use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use crate::line::Line;
 use crate::load::{Limit, Load};
 use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
-use crate::row::Workload;
-use crate::support::{Protocol, Server, Value};
+use crate::row::{Way, Workload};
+use crate::support::{Authority, Protocol, Server, Value, connect_tls};
 use crate::template::{Batch, Template};
 
 /// How many pipelines a workload sends before its counterpart has a turn.
@@ -37,12 +39,17 @@ struct Totals {
 impl Subject {
     pub fn prepare(stage: Stage, workload: &Workload) -> io::Result<Self> {
         let folder = TempDir::new()?;
-        let server = match workload.keeps_data {
-            true => stage.on_server_core(|| {
-                Server::keeping(stage.product, folder.path(), &workload.settings)
-            })?,
-            false => stage.start(&workload.settings)?,
-        };
+        let (socket, authority) = (folder.path().join("socket"), Authority::new());
+        let (server, tls_port) = stage.on_server_core(|| match workload.way {
+            Way::Tcp if workload.keeps_data => {
+                (Server::keeping(stage.product, folder.path(), &workload.settings), 0)
+            }
+            Way::Tcp => (Server::start(stage.product, &workload.settings), 0),
+            Way::Unix => {
+                (Server::start(stage.product, &["--unixsocket", &socket.to_string_lossy()]), 0)
+            }
+            Way::Tls => authority.server(stage.product, &["--tls-auth-clients", "no"]),
+        })?;
         let password = workload.settings.iter().skip_while(|&&flag| flag != "--requirepass").nth(1);
         let connect_in = |protocol| {
             let mut client = server.client();
@@ -65,7 +72,13 @@ impl Subject {
             accepted(client.run("SUBSCRIBE news")).map(|_| client)
         };
         let listeners = (0..workload.subscribers).map(subscribe).collect::<io::Result<_>>()?;
-        let load = Load::new((0..workload.connections).map(|_| connect()).collect(), listeners)?;
+        let trust = authority.client(None);
+        let senders = (0..workload.connections).map(|_| match workload.way {
+            Way::Tcp => Ok(Line::from(connect())),
+            Way::Unix => UnixStream::connect(&socket).map(Line::from),
+            Way::Tls => Ok(connect_tls(tls_port, &trust).into()),
+        });
+        let load = Load::new(senders.collect::<io::Result<Vec<_>>>()?, listeners)?;
         let batch = |commands: &str, in_multi| {
             let template = Template::parse(commands, &workload.data, &captured);
             let copies = workload.pipeline.div_ceil(template.commands);
