@@ -63,11 +63,6 @@ impl EffectLog {
         &self.log.buffer[..self.unit_start]
     }
 
-    /// Whether the running unit has logged anything.
-    pub fn is_inside_unit(&self) -> bool {
-        self.unit_len > 0
-    }
-
     /// The offset in the replication stream that a replica must reach to have all whole units.
     pub fn stream_target(&self) -> u64 {
         match (&self.backlog, self.unit_start + self.messages.buffer.len()) {

@@ -53,9 +53,9 @@ pub fn start_transfer<W: Write + Send + 'static>(
     out: W,
     finish: impl FnOnce(W) + Send + 'static,
 ) -> io::Result<()> {
-    let snapshot = Snapshot::start_with(engine, head, out, |out, summary| {
+    let snapshot = Snapshot::start_with(engine, head, out, |out, len| {
         finish(out);
-        Ok(summary.len)
+        Ok(len)
     })?;
     with_keeper(engine, |keeper, engine| keeper.job = Some(Job::transfer(engine, snapshot)));
     engine.want_upkeep_by(0);

@@ -141,12 +141,12 @@ impl Keeper {
             let log =
                 keeper.log.as_ref().filter(|_| keeper.is_log_live).map(|log| log.file.clone());
             let fields = vec![("ochre-id", format!("{id:016x}"))];
-            let snapshot = Snapshot::start(engine, fields, file, move |file: NewFile, summary| {
+            let snapshot = Snapshot::start(engine, fields, file, move |file: NewFile, len| {
                 file.sync()?;
                 // The log is what a start loads, so it must not be behind.
                 log.as_ref().map(|log| log.sync()).transpose()?;
                 folder.install_snapshot(file, name, log.is_some(), &cancelled)?;
-                Ok(summary.len)
+                Ok(len)
             });
             Ok(Stage::Writing(Box::new(snapshot?)))
         })
@@ -241,9 +241,9 @@ impl Keeper {
             return Err(io::Error::other("there is no room to finish the log's last command"));
         }
         let (folder, fields) = (self.folder.clone(), vec![("aof-base", "1".into())]);
-        let snapshot = Snapshot::start(engine, fields, base, move |base: NewFile, summary| {
+        let snapshot = Snapshot::start(engine, fields, base, move |base: NewFile, len| {
             base.sync()?;
-            folder.finish_rewrite(base, manifest, &cancelled).map(|()| summary.len)
+            folder.finish_rewrite(base, manifest, &cancelled).map(|()| len)
         })?;
         if let Some(log) = &mut self.log {
             log.switch_to(increment);

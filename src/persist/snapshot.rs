@@ -10,7 +10,6 @@ use std::time::Duration;
 use crate::base::{REDIS_VERSION, memory};
 use crate::engine::Engine;
 use crate::keyspace::{BigEntry, Copies, Gauge, Keyspace};
-pub use crate::rdb::save::Summary;
 use crate::rdb::save::{Draft, Drafter, FileWriter, Outline};
 
 /// How much is handed over at a time.
@@ -92,7 +91,7 @@ fn write<W: Write>(
     mut file: FileWriter<W>,
     batches: Receiver<Batch>,
     written: &Sender<Vec<u8>>,
-) -> io::Result<(W, Summary)> {
+) -> io::Result<(W, u64)> {
     for batch in batches {
         _ = written.send(match batch {
             Batch::Small(Copies { mut bytes, runs }, gauge) => {
@@ -111,12 +110,12 @@ fn write<W: Write>(
 
 impl<T: Send + 'static> Snapshot<T> {
     /// Takes the moment, which must lie between two units. `fields` go in the file's head. Once all
-    /// is written to `out`, `finish` runs on the other thread.
+    /// is written to `out`, `finish` gets it and its size, on the other thread.
     pub fn start<W: Write + Send + 'static>(
         engine: &mut Engine,
         fields: Vec<(&'static str, String)>,
         out: W,
-        finish: impl FnOnce(W, Summary) -> io::Result<T> + Send + 'static,
+        finish: impl FnOnce(W, u64) -> io::Result<T> + Send + 'static,
     ) -> io::Result<Self> {
         Self::start_with(engine, Head { fields, ..Head::default() }, out, finish)
     }
@@ -125,14 +124,14 @@ impl<T: Send + 'static> Snapshot<T> {
         engine: &mut Engine,
         head: Head,
         out: W,
-        finish: impl FnOnce(W, Summary) -> io::Result<T> + Send + 'static,
+        finish: impl FnOnce(W, u64) -> io::Result<T> + Send + 'static,
     ) -> io::Result<Self> {
         let drafter = Drafter::new(head.is_for_valkey);
         let outline = outline(engine, head);
         let ((batches, to_write), (report, written)) = (mpsc::channel(), mpsc::channel());
         let thread = thread::Builder::new().name("snapshot".into()).spawn(move || {
-            let (out, summary) = write(FileWriter::new(out, outline), to_write, &report)?;
-            finish(out, summary)
+            let (out, len) = write(FileWriter::new(out, outline), to_write, &report)?;
+            finish(out, len)
         })?;
         engine.db.begin_snapshot();
         Ok(Self {

@@ -64,7 +64,6 @@ pub fn run(
             return Err(failed(feed, command.offset, &words, "ERR unknown command"));
         }
     }
-    loaded.commands += batch.whole as u64;
     Ok(())
 }
 

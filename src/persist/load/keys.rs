@@ -93,7 +93,6 @@ impl Keys {
                     let keys = (*keys).min(feed.bytes_left() / SMALLEST_KEY) as usize;
                     self.index(feed.engine).inspect(|&index| feed.engine.db.plan_for(index, keys));
                 }
-                Part::End { checksum } => loaded.checksum = Some(*checksum),
             }
         }
         Ok(())
@@ -136,10 +135,7 @@ impl Keys {
         let entry = match rdb::read_value(&mut pieces, part.format, build) {
             Ok(entry) => entry,
             // Some old versions of Redis saved these by mistake.
-            Err(rdb::Error::Empty) => {
-                loaded.empty_keys += 1;
-                return Ok(());
-            }
+            Err(rdb::Error::Empty) => return Ok(()),
             Err(error) => {
                 return Err(pieces.failure.map_or_else(|| fail(error.into()), |error| *error));
             }

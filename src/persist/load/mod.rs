@@ -35,14 +35,10 @@ pub enum Content {
 pub struct Loaded {
     /// The RDB file's auxiliary fields, in order.
     pub aux: Vec<(Vec<u8>, Vec<u8>)>,
-    /// The one that ends the RDB file, which is zero if it has none. `None` without an RDB file.
-    pub checksum: Option<u64>,
-    /// The RDB file's keys that were loaded, that had expired, and that had no elements.
+    /// The RDB file's keys that were loaded, and those that had expired.
     pub keys: u64,
     pub expired_keys: u64,
-    pub empty_keys: u64,
-    pub commands: u64,
-    /// How many of those did not fit the data, and the first.
+    /// How many commands did not fit the data, and the first.
     pub skipped: Option<(u64, LoadError)>,
     /// The bytes up to the end of the RDB file, or of the last whole command or transaction.
     pub len: u64,

@@ -30,10 +30,6 @@ pub enum Part {
     /// How many keys the database is said to have.
     Size(u64),
     Key(KeyPart),
-    /// Always the last. The checksum is zero if the file has none.
-    End {
-        checksum: u64,
-    },
 }
 
 #[derive(Clone)]
@@ -251,8 +247,6 @@ impl<R: Read> FileReader<'_, R> {
         if version >= FIRST_WITH_CHECKSUM {
             checksum = u64::from_le_bytes(self.parse(|input| input.array())?);
         }
-        rdb::require(checksum == 0 || checksum == found, "the checksum is wrong")?;
-        self.block.parts.push(Part::End { checksum });
-        Ok(())
+        Ok(rdb::require(checksum == 0 || checksum == found, "the checksum is wrong")?)
     }
 }

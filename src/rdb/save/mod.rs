@@ -32,14 +32,6 @@ pub struct Outline {
     pub has_checksum: bool,
 }
 
-/// What is known of a file once it is written.
-#[derive(Clone, Copy, Debug)]
-pub struct Summary {
-    pub len: u64,
-    /// Zero if there is none.
-    pub checksum: u64,
-}
-
 pub struct FileWriter<W> {
     out: W,
     buffer: Vec<u8>,
@@ -177,13 +169,14 @@ impl<W: Write> FileWriter<W> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> io::Result<(W, Summary)> {
+    /// Gives back the output, with the size of the file.
+    pub fn finish(mut self) -> io::Result<(W, u64)> {
         self.buffer.push(END);
         self.flush_from(0)?;
         let checksum = self.checksum.take().map_or(0, |checksum| checksum.finalize());
         self.buffer.extend(checksum.to_le_bytes());
         self.flush_from(0)?;
         self.out.flush()?;
-        Ok((self.out, Summary { len: self.len, checksum }))
+        Ok((self.out, self.len))
     }
 }

@@ -124,7 +124,7 @@ fn replay_is_not_limited_counted_or_logged() {
         "FUNCTION LOAD \"#!lua name=l\\nredis.register_function('f', function() end)\"",
         "SELECT 3",
     ]));
-    assert_eq!(load_into(&mut server, &bytes, Content::Log).unwrap().commands, 6);
+    load_into(&mut server, &bytes, Content::Log).unwrap();
     assert_eq!((server.engine.clients.count(), server.effects()), (1, String::new()));
     assert!(!server.run("INFO commandstats").contains("incr"));
     server.check(

@@ -51,7 +51,6 @@ fn every_type_comes_back_however_the_bytes_arrive() {
     let bytes = save(&mut source);
     let (mut server, found) = loaded(&bytes, Content::Snapshot);
     assert_eq!((found.keys, found.len), (64, bytes.len() as u64));
-    assert_eq!(found.checksum, bytes.last_chunk().copied().map(u64::from_le_bytes));
     assert_eq!(found.aux_field("redis-bits"), Some(&b"64"[..]));
     assert_eq!(digest(&mut server), digest(&mut source));
     server.check("FCALL f 0 => :7\nPTTL 0 => :5000");
@@ -146,7 +145,7 @@ fn every_opcode_is_understood() {
     let import: &[&[u8]] = &[b"\xf3\x03job\x02\x01\x02\x05\x06"];
     for bytes in [file("REDIS0014", shared), file("VALKEY080", &[import, shared].concat())] {
         let (mut server, found) = loaded(&bytes, Content::Snapshot);
-        assert_eq!((found.keys, found.empty_keys, found.checksum), (1, 1, Some(0)));
+        assert_eq!(found.keys, 1);
         assert_eq!(found.aux, [(b"n".to_vec(), b"7".to_vec())]);
         assert_eq!(server.run("EXPIRETIME 1000"), format!(":{}", u32::from_le_bytes(seconds)));
         server.check("OBJECT IDLETIME 1000 => :100\nFCALL f 0 => :7\nRANDOMKEY => $4 1000");
