@@ -11,6 +11,7 @@ mod migrate;
 mod replication;
 mod serving;
 mod small_requests;
+mod soak;
 mod sockets;
 #[path = "../support/mod.rs"]
 mod support;
