@@ -109,9 +109,6 @@ inert! {
     Refused("Ochre does not watch its TLS files; CONFIG SET of one reads them again") {
         "tls-auto-reload-interval" = "0", COUNT, Live;
     }
-    Refused("Ochre does not set its socket's group; put the socket in a setgid folder") {
-        "unixsocketgroup" = "", Text, AtStartup;
-    }
     Refused("Ochre's Lua sandbox cannot be loosened") {
         "lua-enable-deprecated-api" | "lua-enable-insecure-api" = "no", Flag, AtStartup, hidden;
     }

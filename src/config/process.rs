@@ -79,7 +79,8 @@ impl Kind<Vec<usize>> for Processors {
         };
         let mut is_listed = [false; MOST_PROCESSORS];
         for part in String::from_utf8_lossy(text).split_terminator(',') {
-            let range = range(part).ok_or("argument must list processors, as in 0,2-3 or 0-7:2")?;
+            let range =
+                range(part.trim()).ok_or("argument must list processors, as in 0,2-3 or 0-7:2")?;
             range.for_each(|processor| is_listed[processor] = true);
         }
         Ok((0..MOST_PROCESSORS).filter(|&processor| is_listed[processor]).collect())

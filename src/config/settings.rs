@@ -93,6 +93,8 @@ settings! {
     "unixsocket" => unixsocket: PathBuf = PathBuf::new(), FilePath, AtStartup;
     /// Permissions of the Unix socket, in octal; 0 leaves them to the umask.
     "unixsocketperm" => unixsocketperm: u32 = 0, FileMode, AtStartup;
+    /// Group of the Unix socket, by name; empty for the process's own.
+    "unixsocketgroup" => unixsocketgroup: Vec<u8> = Vec::new(), Bytes, AtStartup;
     /// Connections that may wait to be accepted.
     "tcp-backlog" => tcp_backlog: i32 = 511, Integer(0, INT_MAX), AtStartup;
     /// Seconds of silence before a new connection's peer is probed; 0 for never.
@@ -176,7 +178,7 @@ settings! {
     "tls-client-cert-file" => tls_client_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
     /// PEM file with that certificate's private key.
     "tls-client-key-file" => tls_client_key_file: PathBuf = PathBuf::new(), FilePath, Live;
-    /// Has no use: a plain key needs no passphrase, and an encrypted key is refused.
+    /// Passphrase of tls-client-key-file, if that is encrypted.
     "tls-client-key-file-pass" => tls_client_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
 
     /// Who may run DEBUG: no, yes or local.
@@ -191,7 +193,7 @@ settings! {
     "tls-cert-file" => tls_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
     /// PEM file with the server's private key.
     "tls-key-file" => tls_key_file: PathBuf = PathBuf::new(), FilePath, Live;
-    /// Has no effect: a plain key needs no passphrase, and an encrypted key is refused.
+    /// Passphrase of tls-key-file, if that is encrypted.
     "tls-key-file-pass" => tls_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
     /// PEM file with the authorities that may sign clients' certificates.
     "tls-ca-cert-file" => tls_ca_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
@@ -214,8 +216,8 @@ settings! {
     "tls-cluster" => tls_cluster: bool = false, YesNo, Live;
     /// Whether clients may resume TLS sessions.
     "tls-session-caching" => tls_session_caching: bool = true, YesNo, Live;
-    /// Most TLS sessions kept for resuming; 0 for the default.
-    "tls-session-cache-size" => tls_session_cache_size: usize = 20_480, Integer(0, 1 << 20), Live;
+    /// Most TLS sessions kept for resuming; 0 for the default, and at most 1048576.
+    "tls-session-cache-size" => tls_session_cache_size: usize = 20_480, Integer(0, INT_MAX), Live;
     /// Seconds for which a TLS session can be resumed.
     "tls-session-cache-timeout" => tls_session_cache_timeout: u64 = 300, Integer(0, INT_MAX), Live;
 

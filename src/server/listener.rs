@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -13,7 +13,7 @@ use std::time::Duration;
 use socket2::{Domain, SockAddr, SockRef, Socket, TcpKeepalive, Type};
 use tokio::io::Interest;
 
-use super::about;
+use super::{about, system};
 use crate::config::Config;
 use crate::engine::{Address, Endpoints};
 use crate::net::transport::{Watched, watch};
@@ -88,6 +88,9 @@ pub fn listen_on_path(config: &Config) -> io::Result<Option<Listener>> {
 }
 
 fn open_path(path: &Path, config: &Config) -> io::Result<Listener> {
+    let name = Some(&config.unixsocketgroup).filter(|name| !name.is_empty());
+    let unknown = || io::Error::other("unixsocketgroup names no group");
+    let group = name.map(|name| system::group_named(name).ok_or_else(unknown)).transpose()?;
     remove_if_stale(path)?;
     let socket = unix_socket()?;
     socket.bind(&SockAddr::unix(path)?)?;
@@ -96,7 +99,11 @@ fn open_path(path: &Path, config: &Config) -> io::Result<Listener> {
         file: path::absolute(path)?,
         inode: fs::symlink_metadata(path)?.ino(),
     };
-    // Nobody can connect until it listens, so the permissions hold from the start.
+    // Nobody can connect until it listens, so the group and permissions hold from the start.
+    if group.is_some() {
+        lchown(path, None, group)
+            .map_err(|error| about(error, "cannot set unixsocketgroup".into()))?;
+    }
     if config.unixsocketperm != 0 {
         fs::set_permissions(path, Permissions::from_mode(config.unixsocketperm))?;
     }

@@ -61,6 +61,12 @@ fn c_text(text: &[u8]) -> CString {
     CString::new(until_nul(text)).expect("it ends before any NUL")
 }
 
+pub fn group_named(name: &[u8]) -> Option<libc::gid_t> {
+    // SAFETY: the name outlives the call. Nothing else in the process looks up groups, so the
+    // record stays as it is while it is read.
+    unsafe { libc::getgrnam(c_text(name).as_ptr()).as_ref().map(|group| group.gr_gid) }
+}
+
 pub fn open_syslog(identity: &[u8], facility: Facility) {
     let facility = match facility {
         Facility::User => libc::LOG_USER,

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::Command;
 
@@ -38,6 +38,28 @@ fn a_unix_socket_replaces_a_stale_one_counts_as_local_and_is_removed() {
     assert!(exchange(&mut stream, "SHUTDOWN NOSAVE").is_err());
     assert!(server.wait_for_exit().success());
     assert!(!fs::exists(path).unwrap());
+}
+
+#[test]
+fn a_unix_socket_gets_the_group_that_is_named() {
+    let output_of = |script: &str| {
+        let output = Command::new("sh").args(["-c", script]).output().unwrap();
+        String::from_utf8(output.stdout).unwrap().trim().to_owned()
+    };
+    // Only root may give a file to a group that it is not in.
+    let [name, number] = ["n", ""].map(|form| {
+        let groups = format!("if [ $(id -u) = 0 ]; then id -g{form} daemon; else id -G{form}; fi");
+        output_of(&groups).rsplit(' ').next().unwrap().to_owned()
+    });
+    let folder = TempDir::new().unwrap();
+    let path = &format!("{}/ochre.sock", folder.path().display());
+    let _server = Server::ochre(&["--unixsocket", path, "--unixsocketgroup", &name]);
+    assert_eq!(fs::metadata(path).unwrap().gid().to_string(), number);
+
+    let mut refused =
+        Server::spawn(Product::Ochre, &["--unixsocket", "s", "--unixsocketgroup", "no such"]);
+    assert!(!refused.wait_for_exit().success());
+    assert!(refused.log().contains("unixsocketgroup names no group"), "{}", refused.log());
 }
 
 #[test]

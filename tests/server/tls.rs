@@ -5,6 +5,8 @@ use std::io::{BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
 
+use pkcs8::pkcs5::pbes2::Parameters;
+use pkcs8::{LineEnding, PrivateKeyInfoRef, SecretDocument};
 use rustls::{CipherSuite, HandshakeKind, ProtocolVersion};
 
 use crate::support::{
@@ -177,18 +179,38 @@ fn versions_ciphers_and_resumption_follow_their_settings() {
     }
 }
 
+/// The key in the file at `path`, under the passphrase `secret`.
+fn encrypted(path: &str) -> String {
+    let (_, plain) = SecretDocument::from_pem(&fs::read_to_string(path).unwrap()).unwrap();
+    let scheme = Parameters::generate_pbkdf2_sha256_aes256cbc(2048, &[1; 16], [2; 16]).unwrap();
+    let key = PrivateKeyInfoRef::try_from(plain.as_bytes()).unwrap();
+    let locked = key.encrypt_with_params(scheme, "secret").unwrap();
+    locked.to_pem("ENCRYPTED PRIVATE KEY", LineEnding::CRLF).unwrap().to_string()
+}
+
+#[test]
+fn an_encrypted_key_is_opened_with_its_passphrase() {
+    let authority = Authority::new();
+    let [certificate, key] = ["server.crt", "server.key"].map(|file| authority.path(file));
+    fs::write(&key, fs::read_to_string(certificate).unwrap() + &encrypted(&key)).unwrap();
+    let flags = [ANYONE, ["--tls-key-file-pass", "secret"]].concat();
+    let (server, port) = authority.server(Product::Ochre, &flags);
+    assert!(set(&server, &["tls-key-file-pass", "wrong"]).text().ends_with(CANNOT_UPDATE));
+    served(connect_tls(port, &authority.client(None)));
+}
+
 #[test]
 fn settings_that_cannot_be_honoured_stop_the_start_with_one_line() {
     let authority = Authority::new();
     let [certificate, key, locked] =
         ["server.crt", "server.key", "locked.key"].map(|file| authority.path(file));
-    fs::write(&locked, fs::read_to_string(&key).unwrap().replace("PRIVATE", "ENCRYPTED PRIVATE"))
-        .unwrap();
+    fs::write(&locked, encrypted(&key)).unwrap();
     for (flags, cause) in [
         (&[][..], "tls-port needs tls-key-file"),
         (&["--tls-key-file", &key], "tls-auth-clients needs a certificate"),
         (&["--tls-key-file", &certificate], "it has no PEM private key"),
-        (&["--tls-key-file", &locked, "--tls-key-file-pass", "secret"], "it is encrypted"),
+        (&["--tls-key-file", &locked], "it is encrypted, and needs tls-key-file-pass"),
+        (&["--tls-key-file", &locked, "--tls-key-file-pass", "wrong"], "does not open it"),
     ] {
         let output = Command::new(Product::Ochre.program("server"))
             .args(["--bind", "127.0.0.1", "--port", "0", "--tls-port", &free_port().to_string()])

@@ -11,7 +11,8 @@ use rustls::{
     ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 
-use super::{Result, authorities, certificates, private_key, provider, versions};
+use super::keys::private_key;
+use super::{Result, authorities, certificates, provider, versions};
 use crate::config::Config;
 
 type Verdict<T> = std::result::Result<T, rustls::Error>;
@@ -77,15 +78,22 @@ pub fn dial(config: &Config, host: &str) -> Result<ClientConnection> {
             &config.tls_client_cert_file,
             "tls-client-key-file",
             &config.tls_client_key_file,
+            &config.tls_client_key_file_pass,
         ),
-        ("tls-cert-file", &config.tls_cert_file, "tls-key-file", &config.tls_key_file),
+        (
+            "tls-cert-file",
+            &config.tls_cert_file,
+            "tls-key-file",
+            &config.tls_key_file,
+            &config.tls_key_file_pass,
+        ),
     ];
     let client = match identities.into_iter().find(|identity| !identity.1.as_os_str().is_empty()) {
         None => builder.with_no_client_auth(),
-        Some((chain_setting, chain, key_setting, key)) => builder
+        Some((chain_setting, chain, key_setting, key, passphrase)) => builder
             .with_client_auth_cert(
                 certificates(chain_setting, chain)?,
-                private_key(key_setting, key)?,
+                private_key(key_setting, key, passphrase)?,
             )
             .map_err(|error| format!("cannot use {chain_setting} with {key_setting}: {error}"))?,
     };

@@ -2,6 +2,7 @@
 
 mod ciphers;
 mod dialing;
+mod keys;
 mod resumption;
 mod session;
 
@@ -11,8 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::{CryptoProvider, ring};
+use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion, version};
@@ -33,7 +34,7 @@ pub fn load(config: &Config) -> Result<Option<Arc<ServerConfig>>> {
     let versions = versions(&config.tls_protocols)?;
     let provider = provider(config, &versions)?;
     let chain = certificates("tls-cert-file", &config.tls_cert_file)?;
-    let key = private_key("tls-key-file", &config.tls_key_file)?;
+    let key = keys::private_key("tls-key-file", &config.tls_key_file, &config.tls_key_file_pass)?;
     let mut server = ServerConfig::builder_with_provider(provider.clone())
         .with_protocol_versions(&versions)
         .map_err(|error| error.to_string())?
@@ -90,18 +91,6 @@ fn certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static
         Ok(found) if found.is_empty() => Err(unusable(setting, path, "it has no PEM certificate")),
         found => found.map_err(|error| unusable(setting, path, error)),
     }
-}
-
-fn private_key(setting: &str, path: &Path) -> Result<PrivateKeyDer<'static>> {
-    let text = read(setting, path)?;
-    PrivateKeyDer::from_pem_slice(&text).map_err(|_| {
-        let cause = if memchr::memmem::find(&text, b"ENCRYPTED").is_some() {
-            "it is encrypted, and Ochre reads only plain keys (`openssl pkey` writes one)"
-        } else {
-            "it has no PEM private key"
-        };
-        unusable(setting, path, cause)
-    })
 }
 
 fn client_verifier(

@@ -10,6 +10,8 @@ use crate::config::Config;
 
 /// What a size of 0 stands for. In Redis it is no limit, which strangers could fill.
 const USUAL_SIZE: usize = 20_480;
+/// Room for every session is set aside at once.
+const LARGEST_SIZE: usize = 1 << 20;
 
 pub fn configure(server: &mut ServerConfig, config: &Config) {
     if !config.tls_session_caching {
@@ -20,7 +22,7 @@ pub fn configure(server: &mut ServerConfig, config: &Config) {
     let size = Some(config.tls_session_cache_size).filter(|&size| size > 0).unwrap_or(USUAL_SIZE);
     server.session_storage = Arc::new(ExpiringCache {
         // It keeps one fewer than it is asked to.
-        sessions: ServerSessionMemoryCache::new(size + 1),
+        sessions: ServerSessionMemoryCache::new(size.min(LARGEST_SIZE) + 1),
         created: Instant::now(),
         lifetime: Duration::from_secs(config.tls_session_cache_timeout),
     });
