@@ -22,7 +22,10 @@ fn dump(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let key = args.key()?;
     cx.db.expire_all_fields(key);
     match cx.db.read_any(key) {
-        Some(stored) => cx.reply.bulk_with(|out| payload::dump(out, stored)),
+        Some(stored) => {
+            cx.workroom().afford_payload(stored)?;
+            cx.reply.bulk_with(|out| payload::dump(out, stored));
+        }
         None => cx.reply.null(),
     }
     Ok(())
@@ -72,7 +75,7 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
         // As in Redis, a deadline that overflows is in the past.
         ttl => Some(ttl.wrapping_add(cx.db.now())),
     };
-    let mut entry = payload::restore(payload, key.bytes, &cx.db.limits)?;
+    let mut entry = payload::restore(payload, key.bytes, &cx.db.limits, cx.affordable_memory())?;
     cx.reply.ok();
     if deadline.is_some_and(|deadline| cx.db.has_passed(deadline)) {
         if cx.db.remove(key) {

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 use super::diagnostics::memory::Breakdown;
 use crate::base::REDIS_VERSION;
-use crate::base::{memory, process};
+use crate::base::{memory, process, slab};
 use crate::command;
 use crate::engine::{Args, Categories, Client, Engine, Family, Mode, Topic};
 use crate::resp::Result;
@@ -63,6 +63,12 @@ impl Report {
 
     fn field(&mut self, name: impl Display, value: impl Display) {
         write!(self.0, "{name}:{value}\r\n").expect("a string takes any text");
+    }
+
+    /// By how much `whole` is more than `part`, both ways.
+    fn excess(&mut self, name: &str, whole: usize, part: usize) {
+        self.field(format_args!("{name}_ratio"), format_args!("{:.2}", whole as f64 / part as f64));
+        self.field(format_args!("{name}_bytes"), whole.cast_signed() - part.cast_signed());
     }
 
     /// A number of bytes, and the same again for people.
@@ -141,12 +147,12 @@ fn clients(cx: &Engine, report: &mut Report) {
 
 fn memory(cx: &Engine, report: &mut Report) {
     let Breakdown { used, peak, resident, clients, overhead } = Breakdown::of(cx);
+    let (active, held) = (used + slab::waste(), used + cx.present_waste());
     report.size("used_memory", used);
     if let Some(resident) = resident {
         report.size("used_memory_rss", resident);
-        report
-            .field("mem_fragmentation_ratio", format_args!("{:.2}", resident as f64 / used as f64));
-        report.field("mem_fragmentation_bytes", resident.cast_signed() - used.cast_signed());
+        report.excess("mem_fragmentation", resident, used);
+        report.excess("rss_overhead", resident, held);
     }
     report.size("used_memory_peak", peak);
     report
@@ -154,6 +160,14 @@ fn memory(cx: &Engine, report: &mut Report) {
     report.field("used_memory_overhead", overhead);
     report.field("used_memory_startup", cx.stats.startup_memory);
     report.field("used_memory_dataset", used - overhead);
+    let grown = used.saturating_sub(cx.stats.startup_memory).max(1);
+    let share = 100.0 * (used - overhead) as f64 / grown as f64;
+    report.field("used_memory_dataset_perc", format_args!("{share:.2}%"));
+    report.field("allocator_allocated", used);
+    report.field("allocator_active", active);
+    report.field("allocator_resident", held);
+    report.excess("allocator_frag", active, used);
+    report.excess("allocator_rss", held, active);
     if let Some(total) = process::system_memory() {
         report.size("total_system_memory", total);
     }
@@ -203,6 +217,9 @@ fn stats(cx: &Engine, report: &mut Report) {
     report.field("evicted_keys", cx.db.stats.evicted_keys);
     report.field("evicted_clients", stats.evicted_clients);
     report.field("evicted_scripts", cx.stats.evicted_scripts);
+    let (spell, total) = cx.exceeded_millis();
+    report.field("total_eviction_exceeded_time", total);
+    report.field("current_eviction_exceeded_time", spell);
     report.field("active_defrag_hits", stats.moved_blocks);
     report.field("keyspace_hits", cx.db.stats.hits.get());
     report.field("keyspace_misses", cx.db.stats.misses.get());

@@ -43,6 +43,8 @@ fn lcs(cx: &mut Engine, args: &mut Args) -> Result<()> {
             "Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len",
         ));
     }
+    cx.workroom()
+        .afford((first.len() + 1 + first.len().min(256)) * second.len().div_ceil(64) * 8)?;
     let runs = common_runs(first, second);
     let len = runs.iter().map(|[run, _]| run.len()).sum();
     if indexes {
@@ -91,7 +93,8 @@ fn common_runs(first: &[u8], second: &[u8]) -> Vec<[Range<usize>; 2]> {
         }
     }
     // Bit j of row i is clear where byte j of `second` lengthens the answer for `first[..i]`.
-    let mut rows = vec![u64::MAX; words];
+    let mut rows = Vec::with_capacity((first.len() + 1) * words);
+    rows.resize(words, u64::MAX);
     for (row, &byte) in first.iter().enumerate() {
         let mut carry = false;
         for (index, &equal) in places[usize::from(byte)].iter().enumerate() {

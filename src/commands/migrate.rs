@@ -93,6 +93,8 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
         cx.reply.status("NOKEY");
         return Ok(());
     }
+    let mut values = present.iter().filter_map(|key| cx.db.peek_any(Key::new(key)));
+    values.try_for_each(|stored| cx.workroom().afford_payload(stored))?;
     let mut migration = Migration { target, copies, replaces, refusal: None, moved: Vec::new() };
     let outcome = migration.run(cx, &present);
     migration.moved.retain(|key| cx.db.remove(Key::new(key)));

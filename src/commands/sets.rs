@@ -200,21 +200,23 @@ fn sscan(cx: &mut Engine, args: &mut Args) -> Result<()> {
     Ok(())
 }
 
-type Operation = for<'a> fn(Vec<Members<'a>>) -> Vec<Item<'a>>;
+type Operation = for<'a> fn(Vec<Members<'a>>, usize) -> Vec<Item<'a>>;
 
 fn read_all<'a>(db: &'a Keyspace, keys: &[&[u8]]) -> Result<Vec<Members<'a>>> {
     keys.iter().map(|key| read(db, Key::new(key))).collect()
 }
 
 fn combine(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
-    let result = operation(read_all(&cx.db, args.rest())?);
+    let sets = read_all(&cx.db, args.rest())?;
+    let result = cx.workroom().list(|limit| operation(sets, limit))?;
     reply_members(&mut cx.reply, result.len(), result.into_iter());
     Ok(())
 }
 
 fn store(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
     let destination = args.key()?;
-    let result = operation(read_all(&cx.db, args.rest())?);
+    let sets = read_all(&cx.db, args.rest())?;
+    let result = cx.workroom().list(|limit| operation(sets, limit))?;
     cx.afford_members(result.iter().copied())?;
     cx.reply.count(result.len());
     let entry = cx.db.build::<Set>(destination, |set| set.assign(&result));

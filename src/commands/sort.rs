@@ -8,7 +8,7 @@ use crate::base::{float, words};
 use crate::collections::deque::End;
 use crate::collections::packed::{Buffer, Item};
 use crate::command;
-use crate::engine::{Args, Begin, Categories, Engine, Family, Find, KeySpec, key};
+use crate::engine::{Args, Begin, Categories, Engine, Family, Find, KeySpec, Workroom, key};
 use crate::keyspace::{Event, Key, Keyspace};
 use crate::resp::{Error, Reply, Result};
 use crate::types::list::List;
@@ -169,29 +169,34 @@ impl<'a> Request<'a> {
         db: &'d Keyspace,
         stored: &'d Stored,
         is_nested: bool,
+        room: Workroom,
     ) -> Result<Vec<Item<'d>>> {
         let is_sorted = !matches!(self.by, Pattern::Nothing);
-        let window = |len| if is_sorted { 0..len } else { self.window(len) };
+        let window = |len| {
+            let window = if is_sorted { 0..len } else { self.window(len) };
+            room.afford_listing(window.len()).map(|()| window)
+        };
         let backward = self.descending && !is_sorted;
         let elements: Vec<_> = match stored.kind() {
             Kind::List => {
                 let (list, end) =
                     (List::view(stored), if backward { End::Back } else { End::Front });
-                let window = window(list.len());
+                let window = window(list.len())?;
                 list.walk(end, window.start).take(window.len()).collect()
             }
             Kind::SortedSet => {
                 let set = SortedSet::view(stored);
-                let (len, Range { start, end }) = (set.len(), window(set.len()));
+                let (len, Range { start, end }) = (set.len(), window(set.len())?);
                 let ranks = if backward { len - end..len - start } else { start..end };
                 set.walk(ranks, backward).map(|member| member.name).collect()
             }
             // A set's own order differs between servers, so it must not decide what is written.
             Kind::Set if !is_sorted && (is_nested || self.destination.is_some()) => {
+                room.afford_listing(Set::view(stored).len())?;
                 return Ok(self.order(Set::view(stored).iter().collect(), |a, b| by_text(*a, *b)));
             }
             Kind::Set => {
-                let window = window(Set::view(stored).len());
+                let window = window(Set::view(stored).len())?;
                 Set::view(stored).iter().skip(window.start).take(window.len()).collect()
             }
             _ => return Err(Error::WrongType),
@@ -269,7 +274,8 @@ fn score(weight: Item) -> Result<f64> {
 fn sort(cx: &mut Engine, args: &mut Args, may_store: bool) -> Result<()> {
     let (key, request) = (args.key()?, Request::parse(cx, args, may_store)?);
     let (db, mut name) = (&cx.db, Vec::new());
-    let elements = db.read_any(key).map(|stored| request.arrange(db, stored, cx.is_nested()));
+    let elements =
+        db.read_any(key).map(|stored| request.arrange(db, stored, cx.is_nested(), cx.workroom()));
     let elements = elements.transpose()?.unwrap_or_default();
     let len = elements.len() * request.columns.len();
     // GET can fetch one value any number of times, so it is held to the limit on repetition.
@@ -278,8 +284,12 @@ fn sort(cx: &mut Engine, args: &mut Args, may_store: bool) -> Result<()> {
         elements.iter().flat_map(|element| request.columns.iter().map(|column| (column, *element)));
     let mut values = cells.map(|(column, element)| column.follow(db, element, &mut name));
     let mut size = len * b"$0\r\n\r\n".len();
+    let most_size = if request.destination.is_some() { cx.affordable_memory() } else { usize::MAX };
     let mut admit = |reply: &Reply, value: Option<Item>| {
         size += value.map_or(0, Item::text_len);
+        if size > most_size {
+            return Err(Error::OutOfMemory);
+        }
         if is_multiplied { reply.check_length(reply.mark(), size) } else { Ok(()) }
     };
     let Some(destination) = request.destination else {

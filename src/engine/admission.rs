@@ -44,6 +44,12 @@ impl Engine {
             } else {
                 0
             });
+            // A cache hears of an eviction before the reply, unless that reply may be dropped.
+            if self.client().mode & (Mode::PUSHED | Mode::QUIET) == Mode::PUSHED
+                && command.name != "client|reply"
+            {
+                self.take_in_pushes();
+            }
         }
         if needs_memory && self.is_out_of_memory() {
             return Err(Error::OutOfMemory);

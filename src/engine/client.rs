@@ -34,35 +34,37 @@ bitflags::bitflags! {
     pub struct Mode: u32 {
         const UNAUTHENTICATED = 1;
         /// Its user lacks some right, so each of its commands is checked.
-        const RESTRICTED = 1 << 30;
-        const BLOCKED = 1 << 1;
+        const RESTRICTED = 1 << 1;
+        const BLOCKED = 1 << 2;
         /// Its connection belongs to another part of the server, or soon will.
-        const DETACHED = 1 << 29;
+        const DETACHED = 1 << 3;
         /// Runs nothing more, and is disconnected once its output is sent.
-        const CLOSING = 1 << 2;
+        const CLOSING = 1 << 4;
         /// Is disconnected without its output.
-        const KILLED = 1 << 3;
-        const NO_TOUCH = 1 << 4;
-        const NO_EVICT = 1 << 5;
-        const REPLIES_OFF = 1 << 6;
+        const KILLED = 1 << 5;
+        const NO_TOUCH = 1 << 6;
+        const NO_EVICT = 1 << 7;
+        const REPLIES_OFF = 1 << 8;
         /// Drops the running command's reply.
-        const SKIP_REPLY = 1 << 7;
+        const SKIP_REPLY = 1 << 9;
         /// Drops the running command's reply and the next one's.
-        const SKIP_NEXT_REPLY = 1 << 8;
-        const MULTI = 1 << 9;
+        const SKIP_NEXT_REPLY = 1 << 10;
+        const MULTI = 1 << 11;
         /// A key that it watches has changed.
-        const OVERTAKEN = 1 << 10;
-        const SUBSCRIBED = 1 << 11;
-        const TRACKING = 1 << 12;
-        const MONITOR = 1 << 13;
+        const OVERTAKEN = 1 << 12;
+        const SUBSCRIBED = 1 << 13;
+        const TRACKING = 1 << 14;
+        const MONITOR = 1 << 15;
         /// Output may be waiting to follow the running command's reply.
-        const PUSHED = 1 << 14;
+        const PUSHED = 1 << 16;
         /// It has asked for the replication stream.
-        const REPLICA = 1 << 20;
+        const REPLICA = 1 << 17;
         /// It stands for the link to this server's primary.
-        const PRIMARY = 1 << 21;
+        const PRIMARY = 1 << 18;
     }
 }
+
+const _: () = assert!(has_a_bit_for_each!(Mode));
 
 impl Mode {
     /// Those in which its next command must not start.

@@ -71,6 +71,8 @@ bitflags::bitflags! {
     }
 }
 
+const _: () = assert!(has_a_bit_for_each!(Flags) && has_a_bit_for_each!(Categories));
+
 impl Flags {
     pub const HIDDEN: Self = Self::from_bits_truncate(!0 << 24);
 }

@@ -1,5 +1,12 @@
 //! Runs commands: bytes in, bytes out. It does no I/O, and is given its clock and randomness.
 
+/// False for a set of flags in which two share a bit.
+macro_rules! has_a_bit_for_each {
+    ($flags:ty) => {
+        <$flags>::all().bits().count_ones() as usize == <$flags as bitflags::Flags>::FLAGS.len()
+    };
+}
+
 pub mod acl;
 mod admission;
 mod args;
@@ -60,6 +67,7 @@ pub use endpoints::{Address, Endpoints};
 pub use handover::Heir;
 pub use help::{container, help, list_subcommands};
 pub use key_spec::{Begin, Find, KeySpec, counted_keys, key, keys};
+pub use memory::Workroom;
 pub use outbound::{Answer, LinkError, Outbound, Target};
 pub use pause::PauseScope;
 pub use pubsub::Topic;

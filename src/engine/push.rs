@@ -70,7 +70,7 @@ impl Engine {
         }
     }
 
-    /// Puts what was pushed to the running client after the reply of the command that has ended.
+    /// Puts what was pushed to the running client after the replies that it has so far.
     #[inline(never)]
     pub(super) fn take_in_pushes(&mut self) {
         let client = &mut self.clients[self.current];

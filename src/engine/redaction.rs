@@ -19,6 +19,11 @@ pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
         "acl|setuser" | "acl|getuser" | "acl|deluser" => shown[2..].fill(PLACEHOLDER),
         // The command that is tried may be any of these.
         "acl|dryrun" => shown[4..].fill(PLACEHOLDER),
+        // Cluster clients ask this of MIGRATE, with all of its words.
+        "command|getkeys" | "command|getkeysandflags" => {
+            hide_after(b"auth", 2);
+            hide_after(b"auth2", 2);
+        }
         "hello" => hide_after(b"auth", 2),
         "migrate" => {
             hide_after(b"auth", 1);

@@ -39,6 +39,8 @@ pub struct Stats {
     pub output_limit_disconnections: u64,
     pub evicted_clients: u64,
     pub evicted_scripts: u64,
+    /// Spent over `maxmemory`, in the spells that have ended.
+    pub(super) exceeded_millis: Millis,
     /// By compaction.
     pub moved_blocks: u64,
     /// Snapshots and rewrites of the log that were started.

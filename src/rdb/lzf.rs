@@ -10,7 +10,7 @@ const LONGEST_RUN: usize = 32;
 const LONGEST_COPY: usize = 264;
 const FARTHEST: usize = 8192;
 /// Three bytes can stand for the longest copy.
-const BEST_RATIO: usize = LONGEST_COPY / 3;
+pub const BEST_RATIO: usize = LONGEST_COPY / 3;
 
 /// Appends the compressed form of `text`, which is shorter than 4 GB.
 pub fn compress(text: &[u8], out: &mut Vec<u8>) {

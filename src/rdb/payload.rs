@@ -3,11 +3,18 @@
 use crc_fast::CrcAlgorithm::Crc64Redis;
 
 use super::file::{DRAFT_LIBRARY, LIBRARY};
-use super::{Builder, Error, Format, Reader, Version, Writer, read_value, write_value};
+use super::reader::NO_ROOM;
+use super::{
+    Builder, Error, Format, Reader, Result, Source, Version, Writer, read_value, write_value,
+};
+use crate::base::memory;
 use crate::resp;
 use crate::types::{Entry, Limits, Stored};
 
 pub const UNREADABLE: &str = "DUMP payload version or checksum are wrong";
+
+/// About what is set aside for each element that a collection is said to have.
+const PLANNED_BYTES: usize = 32;
 
 fn seal(out: &mut Vec<u8>, write_body: impl FnOnce(&mut Writer) -> Version) {
     let start = out.len();
@@ -55,16 +62,37 @@ pub fn dump_hash_for_valkey(out: &mut Vec<u8>, stored: &Stored) {
     });
 }
 
-/// The value in a payload, as an entry for `key`. As in Redis, anything after the value is ignored.
-pub fn restore(payload: &[u8], key: &[u8], limits: &Limits) -> resp::Result<Entry> {
-    let (mut body, version) = open(payload)?;
-    let format = body.byte().and_then(|tag| Format::from_tag(tag, version));
+/// A payload's body, which is given up once too much memory is in use.
+struct Body<'a> {
+    reader: Reader<'a>,
+    most_used: usize,
+}
+
+impl Source for Body<'_> {
+    #[inline]
+    fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> Result<R>) -> Result<R> {
+        self.reader.room = self.most_used.checked_sub(memory::used()).ok_or(NO_ROOM)?;
+        read(&mut self.reader)
+    }
+
+    fn believable(&self, count: u64) -> usize {
+        count.min(self.reader.rest().len().min(self.reader.room / PLANNED_BYTES) as u64) as usize
+    }
+}
+
+/// The value in a payload, as an entry for `key` that takes no more than about `room` bytes. As in
+/// Redis, anything after the value is ignored.
+pub fn restore(payload: &[u8], key: &[u8], limits: &Limits, room: usize) -> resp::Result<Entry> {
+    let (mut reader, version) = open(payload)?;
+    let format = reader.byte().and_then(|tag| Format::from_tag(tag, version));
+    let mut body = Body { reader, most_used: memory::used().saturating_add(room) };
     let build = Builder { key, deadline: None, limits };
-    format.and_then(|format| read_value(&mut body, format, build)).map_err(|error| {
-        resp::Error::new(match error {
-            Error::Unsupported(name) => format!("Bad data format: unsupported {name}"),
-            Error::Truncated | Error::Corrupt(_) | Error::Empty => "Bad data format".to_owned(),
-        })
+    format.and_then(|format| read_value(&mut body, format, build)).map_err(|error| match error {
+        _ if error == NO_ROOM => resp::Error::OutOfMemory,
+        Error::Unsupported(name) => {
+            resp::Error::new(format!("Bad data format: unsupported {name}"))
+        }
+        Error::Truncated | Error::Corrupt(_) | Error::Empty => resp::Error::new("Bad data format"),
     })
 }
 
@@ -79,9 +107,13 @@ pub fn dump_libraries<'a>(out: &mut Vec<u8>, sources: impl Iterator<Item = &'a [
     });
 }
 
-/// The source of each library in a payload.
-pub fn libraries(payload: &[u8]) -> resp::Result<impl Iterator<Item = resp::Result<Vec<u8>>>> {
+/// The source of each library in a payload. Together they may inflate to `room` bytes.
+pub fn libraries(
+    payload: &[u8],
+    room: usize,
+) -> resp::Result<impl Iterator<Item = resp::Result<Vec<u8>>>> {
     let (mut body, _) = open(payload)?;
+    body.room = room;
     Ok(std::iter::from_fn(move || {
         let source = match body.byte().ok()? {
             LIBRARY => body.string().map_err(|_| "Failed loading library payload"),

@@ -8,6 +8,9 @@ use crate::collections::packed::{Buffer, Item, signed};
 /// Entries and packed items keep their lengths in 32 bits.
 const LONGEST_STRING: u64 = u32::MAX as u64 - 1024;
 
+pub(super) const NO_ROOM: Error =
+    Error::Corrupt("a value is too large for the memory that is left");
+
 /// A string, borrowed from the input unless it was compressed.
 pub enum Blob<'a> {
     Plain(Item<'a>),
@@ -58,6 +61,8 @@ pub enum StringHead {
 pub struct Reader<'a> {
     rest: &'a [u8],
     shortage: Shortage,
+    /// The bytes that compressed strings may yet come to.
+    pub(super) room: usize,
 }
 
 /// What it means that the bytes run out.
@@ -70,13 +75,13 @@ enum Shortage {
 impl<'a> Reader<'a> {
     #[inline]
     pub fn new(input: &'a [u8]) -> Self {
-        Self { rest: input, shortage: Shortage::Truncation }
+        Self { rest: input, shortage: Shortage::Truncation, room: usize::MAX }
     }
 
     /// For the inside of a string that has been read whole.
     #[inline]
     pub(super) fn nested(string: &'a [u8]) -> Self {
-        Self { rest: string, shortage: Shortage::Corruption }
+        Self { rest: string, shortage: Shortage::Corruption, room: usize::MAX }
     }
 
     /// What has not been read.
@@ -176,7 +181,11 @@ impl<'a> Reader<'a> {
             StringHead::Integer(number) => Blob::Plain(Item::Integer(number)),
             StringHead::Plain(len) => Blob::Plain(Item::Bytes(self.take(len)?)),
             StringHead::Compressed { packed_len, len } => {
-                Blob::Inflated(lzf::decompress(self.take(packed_len)?, len).ok_or(lzf::MALFORMED)?)
+                let packed = self.take(packed_len)?;
+                // A length that the bytes cannot come to is damage, whatever room there is.
+                let inflated = len.min(packed_len.saturating_mul(lzf::BEST_RATIO));
+                self.room = self.room.checked_sub(inflated).ok_or(NO_ROOM)?;
+                Blob::Inflated(lzf::decompress(packed, len).ok_or(lzf::MALFORMED)?)
             }
         })
     }

@@ -53,17 +53,6 @@ pub trait Source: Sized {
     }
 }
 
-impl Source for Reader<'_> {
-    #[inline(always)]
-    fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> Result<R>) -> Result<R> {
-        read(self)
-    }
-
-    fn believable(&self, count: u64) -> usize {
-        count.min(self.rest().len() as u64) as usize
-    }
-}
-
 /// Some elements of a collection: one at least, and no more than their piece holds.
 pub struct Run<'r, 'a> {
     input: &'r mut Reader<'a>,

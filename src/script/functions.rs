@@ -165,7 +165,8 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     args.end().map_err(|_| {
         Error::new("Wrong restore policy given, value should be either FLUSH, APPEND or REPLACE.")
     })?;
-    let (mut sources, mut staged) = (payload::libraries(dumped)?, Catalog::default());
+    let (mut sources, mut staged) =
+        (payload::libraries(dumped, cx.affordable_memory())?, Catalog::default());
     let compiled = sources.try_for_each(|source| {
         let source = source?;
         let (name, code) = read_metadata(&source)?;
@@ -183,7 +184,7 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
         outcome
     })?;
     // Sealed anew, as Redis and Valkey each refuse the other's versions.
-    let sources = Vec::from_iter(payload::libraries(dumped)?.flatten());
+    let sources = Vec::from_iter(payload::libraries(dumped, usize::MAX)?.flatten());
     let (mut words, mut portable) = (args.words().to_vec(), Vec::new());
     payload::dump_libraries(&mut portable, sources.iter().map(Vec::as_slice));
     words[2] = &portable;

@@ -6,6 +6,9 @@ use rand::{Rng, RngExt};
 
 use crate::collections::packed::Item;
 
+/// The most elements that are listed to make picks quicker, so that the list stays small.
+const MOST_LISTED: usize = 1 << 16;
+
 /// A view that elements can be drawn from, each as likely as every other.
 pub trait Population<'a>: Copy {
     type Element: Copy;
@@ -48,7 +51,8 @@ pub trait Population<'a>: Copy {
 
     /// Independent picks, without end unless the view is empty. About `count` will be taken.
     fn repeated(self, count: usize, random: &mut impl Rng) -> impl Iterator<Item = Self::Element> {
-        let is_listed = count > 1 && (count >= self.size() || self.draw(random).is_none());
+        let is_worth_listing = count >= self.size() && self.size() <= MOST_LISTED;
+        let is_listed = count > 1 && (is_worth_listing || self.draw(random).is_none());
         let listed: Vec<_> = if is_listed { self.elements().collect() } else { Vec::new() };
         std::iter::from_fn(move || listed.choose(random).copied().or_else(|| self.one(random)))
     }

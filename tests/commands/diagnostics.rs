@@ -40,6 +40,8 @@ fn no_password_enters_the_slow_log() {
         "HELLO 2 SETNAME auth AUTH default hunter2",
         "HELLO 9 AUTH default hunter2",
         "CONFIG SET timeout x RequirePass hunter2",
+        "COMMAND GETKEYS MIGRATE host 1 k 0 1 AUTH hunter2",
+        "COMMAND GETKEYSANDFLAGS MIGRATE host 1 k 0 1 AUTH2 default hunter2",
         "CONFIG SET masterauth hunter2",
         "CONFIG SET tls-key-file-pass hunter2",
         "CONFIG SET requirepass hunter2",

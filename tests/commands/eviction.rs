@@ -42,11 +42,23 @@ fn an_eviction_is_announced_logged_and_breaks_watches_and_caches() {
         server.run(command);
     }
     server.engine.enable_effect_log();
-    server.check("PING => +PONG >2 $10 invalidate *1 $1 k");
+    server.check("PING => >2 $10 invalidate *1 $1 k +PONG");
     assert_eq!(server.output(listener), "*3 $7 message $22 __keyevent@0__:evicted $1 k");
     assert_eq!(server.effects(), "SELECT 0, DEL k");
     server.run_as(watcher, "MULTI");
     assert_eq!(server.run_as(watcher, "EXEC"), "*-1");
+}
+
+#[test]
+fn an_invalidation_is_not_dropped_with_a_reply() {
+    for (before, last) in [("PING", "CLIENT REPLY OFF"), ("CLIENT REPLY OFF", "PING")] {
+        let mut server = with_policy("allkeys-lru");
+        for command in ["SET k v", "HELLO 3", "CLIENT TRACKING ON", "GET k", before] {
+            server.run(command);
+        }
+        server.run("CONFIG SET maxmemory 1");
+        assert_eq!(server.run(last), ">2 $10 invalidate *1 $1 k");
+    }
 }
 
 #[test]

@@ -68,3 +68,31 @@ fn odd_error_codes_cannot_break_the_format() {
     server.engine.stats.count_error(b"A:\\u\r\n#");
     assert_eq!(field(&mut server, "errorstat_A__u___").as_deref(), Some("count=1"));
 }
+
+#[test]
+fn the_time_spent_over_maxmemory_is_counted() {
+    let mut server = Server::new();
+    let mut times_after = |command: &str, millis| {
+        server.run(command);
+        server.wait(1000);
+        server.wait(millis);
+        ["current", "total"]
+            .map(|kind| field(&mut server, &format!("{kind}_eviction_exceeded_time")).unwrap())
+    };
+    assert_eq!(times_after("CONFIG SET maxmemory 1", 300), ["300", "300"]);
+    assert_eq!(times_after("CONFIG SET maxmemory 0", 300), ["0", "1300"]);
+    assert_eq!(times_after("CONFIG SET maxmemory 1", 200), ["200", "1500"]);
+}
+
+#[test]
+fn the_allocators_figures_nest() {
+    let report = Server::new().run("INFO memory");
+    let figures =
+        ["allocator_allocated:", "allocator_active:", "allocator_resident:"].map(|name| {
+            report
+                .split(' ')
+                .find_map(|line| line.strip_prefix(name)?.parse::<usize>().ok())
+                .unwrap()
+        });
+    assert!(figures[0] > 0 && figures.is_sorted(), "{figures:?}");
+}

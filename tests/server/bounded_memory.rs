@@ -116,8 +116,66 @@ fn a_stored_result_that_would_pass_the_limit_is_refused() {
         writer.send(&["SADD", "set", &format!("{number}{}", "x".repeat(110_000))])
     });
     assert_eq!(writer.flush(), 0);
-    for request in ["SUNIONSTORE copy set", "ZUNIONSTORE copy 1 set"] {
+    for request in ["SUNIONSTORE copy set", "ZUNIONSTORE copy 1 set", "SORT set ALPHA STORE copy"] {
         assert_eq!(writer.client.run(request), Value::error(FULL), "{request}");
     }
     assert_eq!(writer.client.run("SINTERSTORE copy set missing"), Value::Integer(0));
+}
+
+#[test]
+fn a_command_that_needs_more_memory_to_work_than_is_left_is_refused() {
+    const MEMBERS: usize = 150_000;
+    let limit = 150_000 + crate::support::room_for_threads();
+    let server = Server::ochre_after(&format!("ulimit -v {limit}"), &[]);
+    let mut writer = Writer::new(&server);
+    for numbers in Vec::from_iter((0..MEMBERS).map(|number| number.to_string())).chunks(1000) {
+        let scored =
+            Vec::from_iter(numbers.iter().flat_map(|number| [number.clone(), number.clone()]));
+        writer.send(&[&["RPUSH".into(), "list".into()], numbers].concat());
+        writer.send(&[&["SADD".into(), "set".into()], numbers].concat());
+        writer.send(&[&["ZADD".into(), "ranks".into()], &scored[..]].concat());
+    }
+    writer.send(&["SETRANGE", "text", "5000000", "x"]);
+    writer.send(&["SET", "letter", "x"]);
+    assert_eq!(writer.flush(), 0);
+    let (value, mut count) = (vec![b'x'; 2000], 0);
+    while count % 100 != 0 || writer.flush() == 0 {
+        writer.write(Shape::Strings, 0, count, &value);
+        count += 1;
+    }
+    for request in [
+        "SORT_RO list LIMIT 0 1",
+        "SORT_RO set ALPHA LIMIT 0 1",
+        "SORT_RO ranks BY nosort",
+        "SUNION set missing",
+        "SINTER set set",
+        "SDIFF set missing",
+        "ZUNION 2 ranks set",
+        "ZINTER 2 ranks set",
+        "ZDIFF 1 ranks",
+        "GEOSEARCH ranks FROMMEMBER 0 BYRADIUS 1000 km COUNT 1",
+        "LCS text letter",
+        "DUMP text",
+    ] {
+        assert!(writer.client.run(request) == Value::error(FULL), "{request}");
+    }
+    for request in ["SORT_RO list BY nosort LIMIT 0 9", "SDIFF set set", "ZDIFF 2 ranks set"] {
+        assert!(!writer.client.run(request).is_error(), "{request}");
+    }
+}
+
+#[test]
+fn a_payload_that_inflates_past_the_limit_is_refused() {
+    // A string of 40 MB: one literal byte, and copies of 264 that take three bytes each.
+    let copies = 40 * MB / 264;
+    let packed = [&[0, b'x'][..], &[0xe0, 0xff, 0].repeat(copies)].concat();
+    let length = |len: usize| [&[0x80][..], &(len as u32).to_be_bytes()].concat();
+    let (sizes, version_and_no_checksum) =
+        ([length(packed.len()), length(1 + 264 * copies)].concat(), [9, 0, 0, 0, 0, 0, 0, 0, 0, 0]);
+    let payload = [&[0, 0xc3][..], &sizes, &packed, &version_and_no_checksum].concat();
+    let server = Server::ochre(&["--maxmemory", "10mb"]);
+    let (mut client, request) = (server.client(), [&b"RESTORE"[..], b"key", b"0", &payload]);
+    assert_eq!(client.call(&request), Value::error(FULL));
+    client.run("CONFIG SET maxmemory 100mb");
+    assert_eq!(client.call(&request), Value::simple("OK"));
 }

@@ -3,7 +3,7 @@
 mod search;
 
 use super::sorted_sets::members::Addition;
-use crate::base::float;
+use crate::base::{float, words};
 use crate::command;
 use crate::engine::{Args, Begin, Categories, Engine, Family, KeySpec, key};
 use crate::resp::{Error, Reply, Result};
@@ -71,7 +71,10 @@ fn take_place(args: &mut Args) -> Result<Place> {
 
 /// The meters in a unit.
 fn take_unit(args: &mut Args) -> Result<f64> {
-    args.choice(&[("M", 1.0), ("KM", 1000.0), ("FT", 0.3048), ("MI", 1609.34)])
+    const UNITS: [(&str, f64); 4] = [("M", 1.0), ("KM", 1000.0), ("FT", 0.3048), ("MI", 1609.34)];
+    let name = words::until_nul(args.bytes()?);
+    let unit = UNITS.iter().find(|unit| name.eq_ignore_ascii_case(unit.0.as_bytes()));
+    unit.map(|unit| unit.1)
         .ok_or_else(|| Error::new("unsupported unit provided. please use M, KM, FT, MI"))
 }
 

@@ -4,7 +4,7 @@ use super::{place_of, reply_distance, reply_place, take_place, take_unit};
 use crate::base::float;
 use crate::commands::items::WriteItems;
 use crate::commands::sorted_sets::Product;
-use crate::engine::{Args, Engine, Flags};
+use crate::engine::{Args, Engine, Flags, Workroom};
 use crate::keyspace::Key;
 use crate::resp::{Error, Reply, Result};
 use crate::types::geo::{Area, Place, Shape};
@@ -107,14 +107,15 @@ impl Query<'_> {
         Ok(())
     }
 
-    fn hits<'a>(&self, ranking: Ranking<'a>) -> Result<Vec<Hit<'a>>> {
+    fn hits<'a>(&self, ranking: Ranking<'a>, room: Workroom) -> Result<Vec<Hit<'a>>> {
         if self.any && self.count.is_none() {
             return Err(Error::new("the ANY argument requires COUNT argument"));
         }
         let Some((shape, unit)) = self.shape else { return Ok(Vec::new()) };
         let count = self.count.unwrap_or(usize::MAX);
         let found = Area { center: self.center, shape }.search(ranking);
-        let mut hits: Vec<Hit> = found.take(if self.any { count } else { usize::MAX }).collect();
+        let wanted = if self.any { count } else { usize::MAX };
+        let mut hits: Vec<Hit> = room.list(|limit| found.take(wanted.min(limit)).collect())?;
         let implied = self.count.filter(|_| !self.any).map(|_| Order::NearestFirst);
         if let Some(order) = self.order.or(implied) {
             let compare = |(_, a): &Hit, (_, b): &Hit| match order {
@@ -162,7 +163,7 @@ fn search<'a>(
 ) -> Result<()> {
     let ranking = cx.db.read::<SortedSet>(args.key()?)?.unwrap_or_default();
     let query = parse(args, ranking)?;
-    let hits = query.hits(ranking)?;
+    let hits = query.hits(ranking, cx.workroom())?;
     let Some(target) = query.target else {
         query.reply(&mut cx.reply, &hits);
         return Ok(());

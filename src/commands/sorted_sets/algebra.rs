@@ -2,7 +2,7 @@
 
 use super::{Layout, Product};
 use crate::base::float;
-use crate::engine::{Args, Engine};
+use crate::engine::{Args, Engine, Workroom};
 use crate::keyspace::Keyspace;
 use crate::resp::{Error, Result};
 use crate::types::set::Set;
@@ -47,6 +47,7 @@ fn operands<'a>(db: &'a Keyspace, args: &mut Args) -> Result<Vec<Operand<'a>>> {
 /// The result, in order. `take_option` takes any option that only this form of the command has.
 fn combine<'a>(
     db: &'a Keyspace,
+    room: Workroom,
     args: &mut Args,
     operation: Operation,
     mut take_option: impl FnMut(&mut Args) -> bool,
@@ -65,24 +66,27 @@ fn combine<'a>(
             return Err(Error::Syntax);
         }
     }
-    Ok(match operation {
-        Operation::Union => algebra::sorted(algebra::union(&mut operands, aggregate)),
-        Operation::Intersection => algebra::sorted(algebra::intersection(&mut operands, aggregate)),
-        Operation::Difference => algebra::sorted(algebra::difference(&operands)),
+    room.list(|limit| match operation {
+        Operation::Union => algebra::sorted(algebra::union(&mut operands, aggregate, limit)),
+        Operation::Intersection => {
+            algebra::sorted(algebra::intersection(&mut operands, aggregate).take(limit))
+        }
+        Operation::Difference => algebra::sorted(algebra::difference(&operands, limit).take(limit)),
     })
 }
 
 pub fn show(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
     let mut with_scores = false;
-    let members =
-        combine(&cx.db, args, operation, |args| args.flag("WITHSCORES", &mut with_scores))?;
+    let members = combine(&cx.db, cx.workroom(), args, operation, |args| {
+        args.flag("WITHSCORES", &mut with_scores)
+    })?;
     Layout::of(&cx.reply, with_scores).list(&mut cx.reply, members.len(), members.into_iter());
     Ok(())
 }
 
 pub fn keep(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()> {
     let (target, changes) = (args.key()?, cx.db.changes());
-    let members = combine(&cx.db, args, operation, |_| false)?;
+    let members = combine(&cx.db, cx.workroom(), args, operation, |_| false)?;
     Product::new(cx, target, &members)?.store(cx, args.command.name);
     let is = |word: &[u8], name: &str| word.eq_ignore_ascii_case(name.as_bytes());
     let counts = |pair: &[&[u8]]| is(pair[0], "AGGREGATE") && is(pair[1], "COUNT");

@@ -129,7 +129,9 @@ pub fn zrange(cx: &mut Engine, args: &mut Args, fixed: Option<(By, bool)>) -> Re
 pub fn zrangestore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (target, source, query) = (args.key()?, args.key()?, Query::parse(args, None, false)?);
     let ranking = cx.db.read::<SortedSet>(source)?.unwrap_or_default();
-    let members: Vec<_> = ranking.walk(query.ranks(ranking), false).collect();
+    let ranks = query.ranks(ranking);
+    cx.workroom().afford_listing(ranks.len())?;
+    let members: Vec<_> = ranking.walk(ranks, false).collect();
     Product::new(cx, target, &members)?.store(cx, "zrangestore");
     Ok(())
 }

@@ -11,7 +11,7 @@ const MODULE_PREFIXES: &str = "_ft. cf. cms. ft. json. search. tdigest. timeseri
 const COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget \
     armset arnext arop arring arscan arseek arset asking bf.debug bf.load bf.loadchunk \
-    bf.scandump bgrewriteaof bgsave client|capa client|import-source clusterscan \
+    bf.scandump client|capa client|import-source clusterscan \
     cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|cancelslotmigrations \
     cluster|count-failure-reports cluster|countkeysinslot cluster|delslots \
     cluster|delslotsrange cluster|failover cluster|flushslot cluster|flushslots cluster|forget \
@@ -21,8 +21,8 @@ const COMMANDS: &str = "\
     cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
     cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
     commandlog|help commandlog|len commandlog|reset hotkeys hotkeys|get hotkeys|help \
-    hotkeys|reset hotkeys|start hotkeys|stop lastsave module|load module|loadex module|unload \
-    pfdebug pfselftest save script|debug script|show stralgo \
+    hotkeys|reset hotkeys|start hotkeys|stop module|load module|loadex module|unload \
+    pfdebug pfselftest script|debug script|show stralgo \
     trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
     vrem vsetattr vsim xcfgset xidmprecord";
 

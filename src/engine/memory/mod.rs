@@ -5,6 +5,9 @@
 
 mod room;
 mod waste;
+mod work;
+
+pub use work::Workroom;
 
 use super::Engine;
 use crate::base::clock::Millis;
@@ -56,6 +59,8 @@ pub(super) struct Budget {
     /// Waste takes the process past a limit, so writers help to reduce it.
     is_crowded: bool,
     owed_blocks: usize,
+    /// Since when eviction has been behind, or has had nothing to evict.
+    exceeded_since: Option<Millis>,
 }
 
 impl Default for Budget {
@@ -77,6 +82,7 @@ impl Default for Budget {
             waste: waste::Waste::default(),
             is_crowded: false,
             owed_blocks: 0,
+            exceeded_since: None,
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use std::mem;
 
+use crate::base::clock::Millis;
 use crate::base::{memory, slab};
 use crate::config::Config;
 use crate::engine::Engine;
@@ -71,15 +72,32 @@ impl Engine {
         self.evict_down_to(counted, target, slice.saturating_add(added as u64 * NANOS_PER_BYTE));
     }
 
+    /// For how long memory has been over its limit: in the present spell, and in all.
+    pub fn exceeded_millis(&self) -> (Millis, Millis) {
+        let spell = self.budget.exceeded_since.map_or(0, |since| (self.db.now() - since).max(0));
+        (spell, self.stats.exceeded_millis + spell)
+    }
+
+    fn note_excess(&mut self, is_over: bool) {
+        if is_over {
+            self.budget.exceeded_since.get_or_insert(self.db.now());
+        } else {
+            self.stats.exceeded_millis = self.exceeded_millis().1;
+            self.budget.exceeded_since = None;
+        }
+    }
+
     /// One slice of the eviction that commands have left. True if more is left still.
     pub(in crate::engine) fn evict_slice(&mut self) -> bool {
         self.budget.has_slice = true;
         let (counted, limit) = (self.counted_memory(), self.budget.limit);
         if counted <= limit {
             self.budget.reached = None;
+            self.note_excess(false);
             return false;
         }
         self.evict_down_to(counted, limit, slice_nanos(&self.config));
+        self.note_excess(self.budget.reached.is_some() || self.budget.is_exhausted);
         // One slice a turn is enough.
         self.budget.has_slice = self.budget.reached.is_none();
         self.budget.reached.is_some() && !self.holds_data_still()

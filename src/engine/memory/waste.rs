@@ -54,10 +54,15 @@ impl Engine {
         (used / if is_short { 64 } else { 24 }).max(LEAST_NOTABLE)
     }
 
-    fn measure_waste(&mut self) -> usize {
+    /// The bytes that are resident, belong to no file, and are in no block.
+    pub fn present_waste(&self) -> usize {
         let private = self.budget.gauge.as_ref().and_then(|gauge| gauge.private_memory());
+        private.unwrap_or(0).saturating_sub(memory::used()).max(slab::waste())
+    }
+
+    fn measure_waste(&mut self) -> usize {
+        self.budget.waste.bytes = self.present_waste();
         let waste = &mut self.budget.waste;
-        waste.bytes = private.unwrap_or(0).saturating_sub(memory::used()).max(slab::waste());
         waste.floor = waste.floor.min(waste.bytes);
         waste.worst = waste.worst.max(waste.bytes);
         waste.bytes - waste.floor

@@ -1,4 +1,5 @@
-//! Intersection, union and difference. Results borrow their members from the sets.
+//! Intersection, union and difference. Results borrow their members from the sets, and may stop
+//! short once they have `limit` of them.
 
 use ahash::AHashSet;
 
@@ -8,9 +9,9 @@ use crate::collections::packed::Item;
 /// Candidates that are tested together: enough to overlap cache misses, few enough to stay cached.
 const BATCH: usize = 128;
 
-pub fn intersection(sets: Vec<Members<'_>>) -> Vec<Item<'_>> {
+pub fn intersection(sets: Vec<Members<'_>>, limit: usize) -> Vec<Item<'_>> {
     let mut result = Vec::new();
-    intersect(sets, usize::MAX, |batch| result.extend_from_slice(batch));
+    intersect(sets, limit, |batch| result.extend_from_slice(batch));
     result
 }
 
@@ -28,23 +29,25 @@ fn intersect<'a>(mut sets: Vec<Members<'a>>, limit: usize, take: impl FnMut(&[It
     }
 }
 
-pub fn union(sets: Vec<Members<'_>>) -> Vec<Item<'_>> {
-    let mut seen = AHashSet::with_capacity(sets.iter().map(|set| set.len()).max().unwrap_or(0));
+pub fn union(sets: Vec<Members<'_>>, limit: usize) -> Vec<Item<'_>> {
+    let largest = sets.iter().map(|set| set.len()).max().unwrap_or(0);
+    let mut seen = AHashSet::with_capacity(largest.min(limit));
     let members = sets.iter().flat_map(|set| set.iter());
-    members.filter(|&member| seen.insert(member.canonical())).collect()
+    members.filter(|&member| seen.insert(member.canonical())).take(limit).collect()
 }
 
 /// The members of the first set that are in no other.
-pub fn difference(sets: Vec<Members<'_>>) -> Vec<Item<'_>> {
+pub fn difference(sets: Vec<Members<'_>>, limit: usize) -> Vec<Item<'_>> {
     let Some((first, others)) = sets.split_first() else { return Vec::new() };
     // Reading a much smaller set once is cheaper than asking it about every candidate.
+    let most_read = (first.len() / 4).min(limit / 2 / sets.len());
     let (small, large): (Vec<Members>, Vec<Members>) =
-        others.iter().partition(|set| set.len() < first.len() / 4);
+        others.iter().partition(|set| set.len() < most_read);
     let excluded: AHashSet<_> =
         small.iter().flat_map(|set| set.iter()).map(Item::canonical).collect();
     let candidates = first.iter().filter(|&member| !excluded.contains(&member.canonical()));
     let mut result = Vec::new();
-    sift(candidates, &large, false, usize::MAX, |batch| result.extend_from_slice(batch));
+    sift(candidates, &large, false, limit, |batch| result.extend_from_slice(batch));
     result
 }
 

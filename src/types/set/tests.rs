@@ -70,12 +70,14 @@ fn algebra_matches_plain_sets() {
         let entries = lists.each_ref().map(|members| entry_of(members));
         let sets = entries.each_ref().map(|entry| Set::view(entry));
         let [a, b, c] = lists.map(Model::from_iter);
-        assert!(texts(algebra::difference(sets.to_vec())).iter().eq(&(&(&a - &b) - &c)));
+        assert!(
+            texts(algebra::difference(sets.to_vec(), usize::MAX)).iter().eq(&(&(&a - &b) - &c))
+        );
         let mut stored = entry_of(&[b"old".to_vec()]);
-        Edit::<Set>::new(&mut stored, &limits()).assign(&algebra::union(sets.to_vec()));
+        Edit::<Set>::new(&mut stored, &limits()).assign(&algebra::union(sets.to_vec(), usize::MAX));
         assert!(texts(Set::view(&stored).iter()).iter().eq(&(&(&a | &b) | &c)));
         let common = &(&a & &b) & &c;
-        assert!(texts(algebra::intersection(sets.to_vec())).iter().eq(&common));
+        assert!(texts(algebra::intersection(sets.to_vec(), usize::MAX)).iter().eq(&common));
         assert_eq!(algebra::intersection_len(sets.to_vec(), 3), common.len().min(3));
     }
 }

@@ -82,14 +82,19 @@ pub fn sorted<'a>(members: impl Iterator<Item = Scored<'a>>) -> Vec<Scored<'a>> 
     members
 }
 
+/// It stops short once it has `limit` members.
 pub fn union<'a>(
     operands: &mut [Operand<'a>],
     aggregate: Aggregate,
+    limit: usize,
 ) -> impl Iterator<Item = Scored<'a>> {
     operands.sort_by_key(Operand::len);
-    let mut totals = AHashMap::with_capacity(operands.last().map_or(0, Operand::len));
+    let mut totals = AHashMap::with_capacity(operands.last().map_or(0, Operand::len).min(limit));
     for operand in operands {
         operand.members().for_each(|Scored { name, score }| {
+            if totals.len() == limit {
+                return;
+            }
             let score = or_zero(aggregate.weigh(score, operand.weight));
             let total = totals.entry(name.canonical());
             total.and_modify(|total| *total = aggregate.fold(*total, score)).or_insert(score);
@@ -113,12 +118,13 @@ pub fn intersection<'a>(
     })
 }
 
-/// The members of the first operand that are in no other.
-pub fn difference<'a>(operands: &[Operand<'a>]) -> impl Iterator<Item = Scored<'a>> {
+/// The members of the first operand that are in no other. It lists under `limit` of theirs.
+pub fn difference<'a>(operands: &[Operand<'a>], limit: usize) -> impl Iterator<Item = Scored<'a>> {
     let (first, others) = operands.split_first().expect("there is an operand");
     // Each other operand costs only as much as the smaller of it and the first.
+    let most_read = first.len().min(limit / 2 / operands.len());
     let (small, big): (Vec<&Operand>, _) =
-        others.iter().partition(|other| other.len() <= first.len());
+        others.iter().partition(|other| other.len() <= most_read);
     let names = small.into_iter().flat_map(Operand::members);
     let excluded: AHashSet<_> = names.map(|member| member.name.canonical()).collect();
     first.members().filter(move |member| {
