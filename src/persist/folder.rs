@@ -40,7 +40,15 @@ struct Contents {
     manifest: Manifest,
     /// The snapshots that this server has loaded or written, by name.
     snapshots: BTreeMap<String, Fingerprint>,
+    /// Those that were replaced, but that a power cut could still bring back.
+    replaced: Vec<Fingerprint>,
     last_sequence: i64,
+}
+
+impl Contents {
+    fn fingerprints(&self) -> Vec<Fingerprint> {
+        self.snapshots.values().chain(&self.replaced).copied().collect()
+    }
 }
 
 /// Set when a job is given up. Its thread may be anywhere, but takes no further step.
@@ -160,8 +168,10 @@ impl Folder {
         self.disk.rename(&new.path, &self.path.join(&name))?;
         new.is_kept = true;
         contents.snapshots.retain(|name, _| *name == self.first_snapshot_name);
-        contents.snapshots.insert(name, fingerprint);
+        let replaced = contents.snapshots.insert(name, fingerprint);
+        contents.replaced.extend(replaced);
         self.disk.sync_folder(&self.path)?;
+        contents.replaced.clear();
         if is_covered_by_log {
             self.update_manifest(&mut contents)?;
         }
@@ -206,7 +216,7 @@ impl Folder {
         // From here on, even a failure may leave the new manifest on the disk.
         base.is_kept = true;
         let old = contents.manifest.clone();
-        let snapshots = contents.snapshots.values().copied().collect();
+        let snapshots = contents.fingerprints();
         self.write_manifest(&mut contents, Manifest { snapshots, ..manifest })?;
         self.remove_unused(&contents.manifest, &Vec::from_iter(old.parts().chain(&old.history)));
         Ok(())
@@ -259,7 +269,7 @@ impl Folder {
 
     /// Takes out of the manifest what is no longer there, or needed.
     fn update_manifest(&self, contents: &mut Contents) -> io::Result<()> {
-        let snapshots = contents.snapshots.values().copied().collect();
+        let snapshots = contents.fingerprints();
         let manifest = Manifest { snapshots, history: Vec::new(), ..contents.manifest.clone() };
         if manifest == contents.manifest { Ok(()) } else { self.write_manifest(contents, manifest) }
     }

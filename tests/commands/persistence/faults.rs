@@ -15,6 +15,7 @@ struct Tally {
     /// The last value that a client was told of, and the last that it was promised is on the disk.
     acknowledged: u64,
     synced: u64,
+    saved_beside_broken_log: bool,
 }
 
 impl Tally {
@@ -42,10 +43,19 @@ impl Tally {
 
     #[track_caller]
     fn check(&self, disk: &TestDisk, least: u64, case: &str) {
-        let mut node = Node::start(disk, "").unwrap_or_else(|error| panic!("{case}: {error}"));
+        // A snapshot saved while the log was broken may hold more than it, so the start has to ask.
+        let start = Node::start(disk, "").or_else(|error| match self.saved_beside_broken_log {
+            true => Node::start(disk, "appendonly yes"),
+            false => Err(error),
+        });
+        let mut node = start.unwrap_or_else(|error| panic!("{case}: {error}"));
         let [a, b] = ["INCRBY a 0", "INCRBY b 0"].map(|read| node.run(read)[1..].parse().unwrap());
         assert!(a == b && (least..=self.tried).contains(&a), "{case}: {a} and {b}, not {least}");
     }
+}
+
+fn is_broken(node: &mut Node) -> bool {
+    node.run("INFO persistence").contains("aof_last_write_status:err")
 }
 
 /// Returns the server, unless it could not start.
@@ -53,14 +63,18 @@ fn run(disk: &TestDisk, settings: &str, tally: &mut Tally) -> Option<Node> {
     let mut node = Node::start(disk, settings).ok()?;
     for job in ["BGSAVE", "BGREWRITEAOF", "SAVE", "BGREWRITEAOF; BGSAVE SCHEDULE"] {
         tally.write(&mut node);
+        let mut was_broken = is_broken(&mut node);
         node.run(job);
         for _ in 0..3 {
             tally.write(&mut node);
+            was_broken |= is_broken(&mut node);
             node.tick(1);
         }
         // The second may be a job that was scheduled.
         node.finish_jobs();
         node.finish_jobs();
+        tally.saved_beside_broken_log |=
+            (was_broken || is_broken(&mut node)) && job.contains("SAVE");
         tally.write(&mut node);
         tally.await_sync(&mut node);
         if disk.is_halted() {
@@ -84,8 +98,10 @@ fn at_every_operation(fault: Fault, settings: &str) {
     let first = with_snapshot(5, &mut random);
     for operation in 0.. {
         let case = format!("{fault:?} at operation {operation}");
-        let (disk, mut tally) =
-            (first.after_kill(), Tally { tried: 5, acknowledged: 5, synced: 5 });
+        let (disk, mut tally) = (
+            first.after_kill(),
+            Tally { tried: 5, acknowledged: 5, synced: 5, saved_beside_broken_log: false },
+        );
         disk.plan(operation, fault);
         let node = run(&disk, settings, &mut tally);
         let has_struck = disk.operations() > operation;
