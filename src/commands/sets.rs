@@ -99,6 +99,9 @@ fn smove(cx: &mut Engine, args: &mut Args) -> Result<()> {
     Ok(())
 }
 
+/// Fewer are popped without weighing the set, which would take longer than the pops.
+const MANY_POPS: usize = 256;
+
 fn spop(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let key = args.key()?;
     let count = match args.rest() {
@@ -107,6 +110,10 @@ fn spop(cx: &mut Engine, args: &mut Args) -> Result<()> {
         _ => return Err(Error::Syntax),
     };
     let members = cx.db.peek::<Set>(key)?.unwrap_or_default();
+    if let Some(count) = count.filter(|count| (MANY_POPS..members.len()).contains(count)) {
+        let stored = cx.db.peek_any(key).expect("it has members");
+        cx.workroom().afford_copies(stored, count, members.len())?;
+    }
     let (mut texts, mut lengths) = (Vec::new(), Vec::new());
     let mut pop = |reply: &mut Reply, member: Item| {
         member.with_text(|text| {

@@ -125,6 +125,7 @@ fn a_stored_result_that_would_pass_the_limit_is_refused() {
 #[test]
 fn a_command_that_needs_more_memory_to_work_than_is_left_is_refused() {
     const MEMBERS: usize = 150_000;
+    const ENTRIES: usize = 30_000;
     let limit = 150_000 + crate::support::room_for_threads();
     let server = Server::ochre_after(&format!("ulimit -v {limit}"), &[]);
     let mut writer = Writer::new(&server);
@@ -137,6 +138,8 @@ fn a_command_that_needs_more_memory_to_work_than_is_left_is_refused() {
     }
     writer.send(&["SETRANGE", "text", "5000000", "x"]);
     writer.send(&["SET", "letter", "x"]);
+    writer.send(&["XGROUP", "CREATE", "stream", "group", "0", "MKSTREAM"]);
+    (0..ENTRIES).for_each(|_| writer.send(&["XADD", "stream", "*", "f", "v"]));
     assert_eq!(writer.flush(), 0);
     let (value, mut count) = (vec![b'x'; 2000], 0);
     while count % 100 != 0 || writer.flush() == 0 {
@@ -156,12 +159,21 @@ fn a_command_that_needs_more_memory_to_work_than_is_left_is_refused() {
         "GEOSEARCH ranks FROMMEMBER 0 BYRADIUS 1000 km COUNT 1",
         "LCS text letter",
         "DUMP text",
+        "SPOP set 140000",
     ] {
         assert!(writer.client.run(request) == Value::error(FULL), "{request}");
     }
     for request in ["SORT_RO list BY nosort LIMIT 0 9", "SDIFF set set", "ZDIFF 2 ranks set"] {
         assert!(!writer.client.run(request).is_error(), "{request}");
     }
+    // A consumer gets fewer entries at a time.
+    let mut batches = Vec::new();
+    while batches.iter().sum::<usize>() < ENTRIES {
+        let reply = writer.client.run("XREADGROUP GROUP group first STREAMS stream >");
+        batches.push(reply.items()[0].items()[1].items().len());
+    }
+    let claimed = writer.client.run("XAUTOCLAIM stream group second 0 0 COUNT 1000000 JUSTID");
+    assert!(batches.len() > 1 && (1..ENTRIES).contains(&claimed.items()[1].items().len()));
 }
 
 #[test]

@@ -6,6 +6,9 @@ use crate::keyspace::{Event, Key};
 use crate::resp::{Reply, Result};
 use crate::types::stream::{GroupEdit, Id, Name, Position};
 
+/// The most that assigning an entry takes, with its line in the log but for the names there.
+const ASSIGNMENT_BYTES: usize = 1024;
+
 enum Effect {
     Assigned {
         id: Id,
@@ -24,6 +27,8 @@ pub struct Turn<'a> {
     pub group: GroupEdit<'a>,
     pub consumer: Name,
     pub now: Millis,
+    /// The most entries that there is memory to assign and log. The rest wait for another turn.
+    pub room: usize,
     /// None while there is no log.
     effects: Option<Vec<Effect>>,
 }
@@ -80,9 +85,12 @@ pub fn take_turn<R>(
     act: impl FnOnce(&mut Turn, &mut Reply) -> R,
 ) -> Result<R> {
     let (now, effects) = (cx.db.now(), cx.effects.is_enabled().then(Vec::new));
+    let room = cx
+        .workroom()
+        .holds(ASSIGNMENT_BYTES + 3 * (key.bytes.len() + group.len() + consumer.len()));
     let outcome = super::change_group(&mut cx.db, key, group, |mut group| {
         let (consumer, is_new) = group.visit(consumer, now);
-        let mut turn = Turn { group, consumer, now, effects };
+        let mut turn = Turn { group, consumer, now, room, effects };
         (act(&mut turn, &mut cx.reply), is_new, turn.effects)
     })?;
     let (result, is_new, effects) = outcome.expect("the caller has found the group");

@@ -261,6 +261,7 @@ fn xautoclaim(cx: &mut Engine, args: &mut Args) -> Result<()> {
         let first = |turn: &Turn, from| {
             turn.group.pending().range((from, Unbounded)).next().map(|(&id, _)| id)
         };
+        let count = count.min(turn.room);
         let (mut next, mut looks) = (first(turn, Included(start)), count * LOOKS_PER_CLAIM);
         let (mut claimed, mut dropped) = (0, Vec::new());
         reply.array(3);

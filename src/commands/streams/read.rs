@@ -208,13 +208,13 @@ fn xreadgroup(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let is_served = request.reply(cx, |cx, key, id| {
         let history = history_after(id)?;
         take_turn(cx, key, names, |turn, reply| {
+            let count = request.count.min(turn.room);
             let len = ids::write_array(reply, |reply| match history {
-                Some(after) => deliver_history(turn, reply, after, request.count),
+                Some(after) => deliver_history(turn, reply, after, count),
                 None => {
-                    let claimed = request
-                        .claim
-                        .map_or(0, |idle| deliver_idle(turn, reply, idle, request.count));
-                    claimed + deliver_new(turn, reply, &request, request.count - claimed)
+                    let claimed =
+                        request.claim.map_or(0, |idle| deliver_idle(turn, reply, idle, count));
+                    claimed + deliver_new(turn, reply, &request, count - claimed)
                 }
             });
             if let (0, true, Some(idle)) = (len, request.blocks, request.claim) {

@@ -13,6 +13,8 @@ const ASSURED: usize = 8 * MB;
 /// The most that a listed element takes: its places in a vector and in a hash table, each of which
 /// may be doubling.
 const LISTED_BYTES: usize = 128;
+/// A buffer that doubles is briefly there in both sizes.
+const DOUBLING: usize = 3;
 /// Members by which the size of a big value is judged.
 const FOOTPRINT_SAMPLES: usize = 64;
 
@@ -46,8 +48,20 @@ impl Workroom {
         self.afford_listing(listed.len()).map(|()| listed)
     }
 
-    /// A payload is written whole, into a buffer that is copied as it doubles.
+    /// How many parts of `bytes` each there is room for. One at least.
+    #[inline]
+    pub fn holds(self, bytes: usize) -> usize {
+        (self.0 / bytes).max(1)
+    }
+
+    /// For a command that lists and logs copies of `count` of the `len` members of a value.
+    pub fn afford_copies(self, stored: &Stored, count: usize, len: usize) -> Result<()> {
+        let member = stored.footprint(FOOTPRINT_SAMPLES) / len;
+        self.afford(count.saturating_mul(LISTED_BYTES + 2 * DOUBLING * member))
+    }
+
+    /// A payload is written whole.
     pub fn afford_payload(self, stored: &Stored) -> Result<()> {
-        self.afford(stored.footprint(FOOTPRINT_SAMPLES).saturating_mul(3))
+        self.afford(stored.footprint(FOOTPRINT_SAMPLES).saturating_mul(DOUBLING))
     }
 }
