@@ -3,6 +3,7 @@ package com.example.shop.sale;
 import com.example.shop.id.IdGenerator;
 import com.example.shop.redis.Keys;
 import com.example.shop.redis.Scripts;
+import com.fasterxml.jackson.annotation.JsonFormat;
 import java.util.List;
 import org.springframework.data.redis.core.StringRedisTemplate;
 import org.springframework.data.redis.core.script.RedisScript;
@@ -20,8 +21,8 @@ public class FlashSale {
 
     public enum Outcome { ACCEPTED, SOLD_OUT, ALREADY_BOUGHT }
 
-    /** The order ID is null unless the order was accepted. */
-    public record Receipt(Outcome outcome, Long orderId) {}
+    /** The order ID is null unless the order was accepted. In JSON it is text, as JavaScript would round it. */
+    public record Receipt(Outcome outcome, @JsonFormat(shape = JsonFormat.Shape.STRING) Long orderId) {}
 
     FlashSale(StringRedisTemplate redis, Keys keys, IdGenerator ids) {
         this.redis = redis;

@@ -37,8 +37,7 @@ class OrderWriter {
         try {
             orders.createGroup(ReadOffset.from("0"), GROUP);
         } catch (DataAccessException failure) {
-            boolean exists = String.valueOf(failure.getMostSpecificCause().getMessage()).startsWith("BUSYGROUP");
-            if (!exists) {
+            if (!hasCode(failure, "BUSYGROUP")) {
                 throw failure;
             }
         }
@@ -46,14 +45,30 @@ class OrderWriter {
 
     @Scheduled(fixedDelay = 100)
     void writeBatch() {
-        List<MapRecord<String, String, String>> batch = orders.read(WRITER, BATCH, ReadOffset.from("0"));
-        if (batch.isEmpty()) {
-            batch = orders.read(WRITER, BATCH.block(Duration.ofSeconds(1)), ReadOffset.lastConsumed());
-        }
-        for (MapRecord<String, String, String> order : batch) {
+        for (MapRecord<String, String, String> order : nextBatch()) {
             database.sql("MERGE INTO orders VALUES (:id, :voucher, :buyer)").params(order.getValue()).update();
             orders.acknowledge(GROUP, order.getId().getValue());
             orders.delete(order.getId().getValue());
         }
+    }
+
+    private List<MapRecord<String, String, String>> nextBatch() {
+        try {
+            List<MapRecord<String, String, String>> pending = orders.read(WRITER, BATCH, ReadOffset.from("0"));
+            return pending.isEmpty()
+                    ? orders.read(WRITER, BATCH.block(Duration.ofSeconds(1)), ReadOffset.lastConsumed())
+                    : pending;
+        } catch (DataAccessException failure) {
+            if (!hasCode(failure, "NOGROUP")) {
+                throw failure;
+            }
+            // The server has lost the stream. Without a new group, later orders would never be written.
+            createGroup();
+            return List.of();
+        }
+    }
+
+    private static boolean hasCode(DataAccessException failure, String code) {
+        return String.valueOf(failure.getMostSpecificCause().getMessage()).startsWith(code);
     }
 }

@@ -5,6 +5,7 @@ import org.springframework.http.HttpStatus;
 import org.springframework.web.bind.annotation.PathVariable;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestMapping;
+import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.server.ResponseStatusException;
 
@@ -24,8 +25,9 @@ class LoginController {
         }
     }
 
-    @PostMapping("/{code}")
-    String logIn(@PathVariable String phone, @PathVariable String code) {
+    /** The code is a form field, because URLs end up in access logs. */
+    @PostMapping("/token")
+    String logIn(@PathVariable String phone, @RequestParam String code) {
         return logins.logIn(phone, code).orElseThrow(() -> new ResponseStatusException(HttpStatus.UNAUTHORIZED));
     }
 }

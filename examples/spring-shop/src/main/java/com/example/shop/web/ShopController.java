@@ -62,9 +62,12 @@ class ShopController {
         leaderboard.award(board, user.phone(), points, Instant.now());
     }
 
+    /** Anybody may look, so only the end of each phone number is shown. */
     @GetMapping("/boards/{board}")
     List<Leaderboard.Standing> leaders(@PathVariable String board) {
-        return leaderboard.top(board, 10);
+        return leaderboard.top(board, 10).stream()
+                .map(row -> new Leaderboard.Standing(row.player().replaceAll(".(?=.{4})", "*"), row.score()))
+                .toList();
     }
 
     @PostMapping("/topics/{topic}/{title}")

@@ -39,4 +39,14 @@ class HotValueTest extends ShopTest {
         assertThat(loads).hasValue(1);
         assertThat(redis.getExpire(keys.of("hot", "value", name))).isEqualTo(-1);
     }
+
+    @Format.TestEach
+    <V> void aLostKeyIsLoadedByItsNextReader(Format<V> format) {
+        var loads = new AtomicInteger();
+        HotValue<V> hot = hotValue(format, Duration.ofHours(1), () -> format.value(loads.incrementAndGet()));
+        hot.load();
+        redis.delete(keys.of("hot", "value", name));
+        assertThat(hot.get()).isEqualTo(format.value(2));
+        assertThat(hot.get()).isEqualTo(format.value(2));
+    }
 }

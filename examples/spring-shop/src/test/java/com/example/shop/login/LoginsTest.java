@@ -33,6 +33,7 @@ class LoginsTest extends ShopTest {
         assertThat(redis.getExpire(keys.of("login", "code", "13800000001"))).isBetween(90L, 120L);
         assertThat(together(50, thread -> logins.logIn("13800000001", code)))
                 .filteredOn(Optional::isPresent).hasSize(1);
+        await().until(() -> !redis.hasKey(keys.of("sms", "queue", "outbox")));
     }
 
     @Test

@@ -53,6 +53,14 @@ class FlashSaleTest extends ShopTest {
     }
 
     @Test
+    void ordersAreStillWrittenAfterTheServerLosesTheStream() {
+        assertThat(redis.delete(sale.ordersKey())).isTrue();
+        sale.addStock(3, 1);
+        Receipt receipt = sale.buy(3, "买家");
+        assertThat(written("id", Long.class, 3)).containsExactly(receipt.orderId());
+    }
+
+    @Test
     void aRestartFindsItsConsumerGroup(@Autowired OrderWriter writer) {
         writer.createGroup();
         assertThat(redis.opsForStream().groups(sale.ordersKey()).groupCount()).isEqualTo(1);

@@ -10,6 +10,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.springframework.boot.test.web.server.LocalServerPort;
 import org.springframework.http.HttpMethod;
+import org.springframework.http.MediaType;
 import org.springframework.web.client.HttpClientErrorException;
 import org.springframework.web.client.RestClient;
 
@@ -36,7 +37,9 @@ class WebTest extends ShopTest {
 
     private void logIn(String phone) {
         post("/login/" + phone);
-        token = post("/login/" + phone + "/" + redis.opsForValue().get(keys.of("login", "code", phone)));
+        String form = "code=" + redis.opsForValue().get(keys.of("login", "code", phone));
+        token = http.post().uri("/login/" + phone + "/token").contentType(MediaType.APPLICATION_FORM_URLENCODED)
+                .body(form).retrieve().body(String.class);
     }
 
     @Test
@@ -69,10 +72,10 @@ class WebTest extends ShopTest {
         http.put().uri("/products").header("Token", token).body(new Product(9, "白牡丹", 1)).retrieve().toBodilessEntity();
         assertThat(get("/products/9")).contains("白牡丹");
         post("/vouchers/9/stock?count=5");
-        assertThat(post("/vouchers/9/orders")).contains("ACCEPTED");
+        assertThat(post("/vouchers/9/orders")).contains("ACCEPTED").containsPattern("\"orderId\":\"\\d+\"");
         assertThat(post("/vouchers/9/orders")).contains("ALREADY_BOUGHT");
         post("/boards/weekly?points=30");
-        assertThat(get("/boards/weekly")).contains("13900000003", "\"score\":30.");
+        assertThat(get("/boards/weekly")).contains("\"*******0003\"", "\"score\":30.");
         post("/topics/点心/月饼");
         assertThat(post("/votes/月饼")).isEqualTo("true");
         assertThat(get("/topics/点心")).isEqualTo("[\"月饼\"]");
