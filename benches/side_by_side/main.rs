@@ -16,6 +16,7 @@ mod load;
 mod memory;
 mod options;
 mod process;
+mod replication;
 mod replies;
 mod report;
 mod row;
@@ -44,6 +45,7 @@ const GROUPS: &[Group] = &[
     ("headline", headline::rows),
     ("families", families::rows),
     ("persistence", saving::rows),
+    ("replication", replication::rows),
     ("breadth", breadth::rows),
     ("held-out", held_out::rows),
     ("bounded", bounded::rows),

@@ -78,6 +78,7 @@ impl Data {
             settings: Vec::new(),
             keeps_data: false,
             way: Way::Tcp,
+            has_replica: false,
             order: Order::Random,
             protocol: Protocol::Resp2,
             in_multi: false,
@@ -104,6 +105,7 @@ pub struct Workload {
     pub settings: Vec<&'static str>,
     pub keeps_data: bool,
     pub way: Way,
+    pub has_replica: bool,
     pub order: Order,
     pub protocol: Protocol,
     pub in_multi: bool,
@@ -135,6 +137,11 @@ impl Workload {
 
     pub fn over(self, way: Way) -> Self {
         Self { way, ..self }
+    }
+
+    /// The replica shares the generator's core, and its time does not count.
+    pub fn with_replica(self) -> Self {
+        Self { has_replica: true, ..self }
     }
 
     pub fn zipf(self) -> Self {

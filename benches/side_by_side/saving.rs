@@ -69,7 +69,7 @@ fn fill(server: &Server) -> io::Result<()> {
     load::preload(server, &keys(KEYS).preload(&overwrite()), || ())
 }
 
-fn filled(stage: Stage, more: Option<&Data>) -> io::Result<Server> {
+pub fn filled(stage: Stage, more: Option<&Data>) -> io::Result<Server> {
     let server = stage.on_both_cores(|| Server::start(stage.product, &[]))?;
     more.map_or(Ok(()), |data| load::preload(&server, data, || ()))?;
     fill(&server).map(|()| server)

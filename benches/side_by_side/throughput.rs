@@ -21,6 +21,7 @@ const MISS_SHARE_TOLERANCE: f64 = 0.15;
 /// A loaded server, ready to be measured any number of times.
 pub struct Subject {
     pub server: Server,
+    replica: Option<Server>,
     _folder: TempDir,
     load: Load,
     measured: Batch,
@@ -62,6 +63,12 @@ impl Subject {
             client
         };
         Load::new(vec![connect_in(Protocol::Resp2)], Vec::new())?.preload(&workload.data, || ())?;
+        let replica = workload.has_replica.then(|| {
+            let replica = Server::start(stage.product, &[]);
+            replica.follow(server.port());
+            replica.catch_up_with(&server);
+            replica
+        });
         let captured = match &workload.captured[..] {
             [] => Vec::new(),
             command => accepted(connect_in(Protocol::Resp2).call(command))?.bytes().to_vec(),
@@ -88,6 +95,7 @@ impl Subject {
         let counterpart = workload.counterpart.as_deref().map(|commands| batch(commands, false));
         Ok(Self {
             server,
+            replica,
             _folder: folder,
             load,
             measured,
@@ -100,6 +108,13 @@ impl Subject {
         // Another server has had the core's caches since this one last ran.
         self.run(duration / 10)?;
         let Totals { commands, misses, cpu, wall } = self.run(duration)?;
+        if let Some(replica) = &self.replica {
+            // Its backlog must not be worked off during another product's turn.
+            replica.catch_up_with(&self.server);
+            if self.server.syncs() != [1, 0] {
+                return Err(io::Error::other("the replica was dropped"));
+            }
+        }
         let miss_share = misses as f64 / commands as f64;
         if (miss_share - self.miss_share).abs() > MISS_SHARE_TOLERANCE {
             let expected = self.miss_share;

@@ -75,7 +75,7 @@ impl Server {
 
     /// The commands logged since the last call, with commas between them.
     pub fn effects(&mut self) -> String {
-        let log = String::from_utf8(self.engine.effects.take()).unwrap();
+        let log = String::from_utf8_lossy(&self.engine.effects.take()).into_owned();
         let words = log.lines().filter(|line| !line.starts_with('$')).skip(1);
         let words: Vec<_> =
             words.map(|word| if word.starts_with('*') { "," } else { word }).collect();

@@ -41,12 +41,17 @@ fn options_and_their_errors() {
 fn it_is_logged_with_an_absolute_deadline() {
     let mut server = Server::new();
     server.engine.enable_effect_log();
-    for options in ["500 VALUE", "0 VALUE REPLACE", "1 VALUE REPLACE ABSTTL", "1 VALUE ABSTTL"] {
-        server.check(&with_value(&format!("RESTORE k {options} => +OK")));
-    }
+    server.check(&with_value(
+        r#"RESTORE k 500 "\x00\x01a\x0b\x00\xd6!R\xe8r\xa9\x94=" => +OK
+           RESTORE k 0 VALUE REPLACE => +OK
+           RESTORE k 1 VALUE REPLACE ABSTTL => +OK
+           RESTORE k 1 VALUE ABSTTL => +OK"#,
+    ));
+    // Redis 7.4 and Valkey refuse a payload without a checksum, so it is given one.
+    let summed = String::from_utf8_lossy(b"\x00\x01a\x0b\x00\xd6!R\xe8r\xa9\x94=");
     let expected =
         format!("SELECT 0, RESTORE k {} * ABSTTL, RESTORE k 0 * REPLACE, DEL k", START + 500);
-    assert_eq!(server.effects(), expected.replace('*', "\0\x01a\x0b\0\0\0\0\0\0\0\0\0"));
+    assert_eq!(server.effects(), expected.replace('*', &summed));
 }
 
 #[test]
