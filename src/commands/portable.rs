@@ -3,11 +3,30 @@
 use std::collections::BTreeMap;
 
 use crate::base::clock::Millis;
+use crate::base::float;
 use crate::engine::Engine;
 use crate::keyspace::Key;
 use crate::rdb::payload;
 use crate::types::Type;
 use crate::types::hash::Hash;
+
+/// Whether a word is a score or a bound that Valkey does not read: in hexadecimal, or out of range.
+pub fn is_unusual_number(word: &[u8]) -> bool {
+    let has = |letter: u8| word.iter().any(|byte| byte.to_ascii_lowercase() == letter);
+    let value = || float::parse_bound(word.strip_prefix(b"(").unwrap_or(word));
+    (has(b'x') || has(b'e'))
+        && value().is_some_and(|value| has(b'x') || value == 0.0 || value.is_infinite())
+}
+
+/// Logs the running command, which ends with `pairs` of a score and a name, with plain scores.
+#[cold]
+pub fn log_plain_scores(cx: &mut Engine, words: &[&[u8]], pairs: &[[&[u8]; 2]]) {
+    let scores = pairs.iter().filter_map(|[score, _]| float::parse(score).map(float::format));
+    let scores = Vec::from_iter(scores);
+    let rest = scores.iter().zip(pairs).flat_map(|(score, [_, name])| [&score[..], name]);
+    let start = words[..words.len() - 2 * pairs.len()].iter().copied();
+    cx.log_as(&Vec::from_iter(start.chain(rest)));
+}
 
 /// Logs what `key` now holds, with its deadline, in place of the running command.
 pub fn log_value(cx: &mut Engine, key: Key) {

@@ -23,7 +23,7 @@ pub struct History {
     /// The database that a primary's stream has selected, on its replica.
     pub database: usize,
     /// Where the last backlog ended.
-    last_offset: u64,
+    pub last_offset: u64,
 }
 
 impl History {

@@ -194,5 +194,7 @@ impl Node {
     pub fn forget_history(&mut self, engine: &mut Engine) {
         self.drop_replicas(engine, "this server no longer has its primary's data");
         self.history.end(engine);
+        // Sentinel promotes the replica with the highest offset.
+        self.history.last_offset = 0;
     }
 }

@@ -16,8 +16,11 @@ impl Server {
 
     #[track_caller]
     pub fn follow(&self, port: u16) {
-        let reply = self.run(&format!("REPLICAOF 127.0.0.1 {port}"));
-        assert!(reply.text().starts_with("OK"), "{reply:?}");
+        eventually("it has finished loading", || {
+            let reply = self.run(&format!("REPLICAOF 127.0.0.1 {port}"));
+            assert!(!reply.is_error() || format!("{reply:?}").contains("LOADING"), "{reply:?}");
+            !reply.is_error()
+        });
     }
 
     pub fn await_field(&self, name: &str, value: &str) {

@@ -2,6 +2,7 @@
 
 use super::{Layout, Product};
 use crate::base::float;
+use crate::commands::portable::{is_unusual_number, log_value};
 use crate::engine::{Args, Engine, Workroom};
 use crate::keyspace::Keyspace;
 use crate::resp::{Error, Result};
@@ -90,8 +91,12 @@ pub fn keep(cx: &mut Engine, args: &mut Args, operation: Operation) -> Result<()
     Product::new(cx, target, &members)?.store(cx, args.command.name);
     let is = |word: &[u8], name: &str| word.eq_ignore_ascii_case(name.as_bytes());
     let counts = |pair: &[&[u8]]| is(pair[0], "AGGREGATE") && is(pair[1], "COUNT");
-    if cx.db.changes() != changes && args.words().windows(2).any(counts) {
-        crate::commands::portable::log_value(cx, target);
+    let is_unusual = |pair: &[&[u8]]| counts(pair) || is_unusual_number(pair[1]);
+    if cx.effects.is_enabled()
+        && cx.db.changes() != changes
+        && args.words().windows(2).any(is_unusual)
+    {
+        log_value(cx, target);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::base::{float, significant};
 use crate::commands::picks::Picks;
+use crate::commands::portable::{is_unusual_number, log_plain_scores};
 use crate::commands::scan;
 use crate::engine::{Args, Engine};
 use crate::keyspace::{Event, Key};
@@ -89,11 +90,19 @@ pub fn zadd(cx: &mut Engine, args: &mut Args, increment: bool) -> Result<()> {
         return Err(Error::new("GT, LT, and/or NX options at the same time are not compatible"));
     }
     let parse = |&[score, name]: &[_; 2]| Ok((name, float::parse(score).ok_or(Error::NotFloat)?));
+    let changes = cx.db.changes();
     match pairs {
         [pair] => addition.run(cx, key, &[parse(pair)?]),
         _ if increment => Err(Error::new("INCR option supports a single increment-element pair")),
         _ => addition.run(cx, key, &pairs.iter().map(parse).collect::<Result<Vec<_>>>()?),
+    }?;
+    if cx.effects.is_enabled()
+        && cx.db.changes() != changes
+        && pairs.iter().any(|[score, _]| is_unusual_number(score))
+    {
+        log_plain_scores(cx, args.words(), pairs);
     }
+    Ok(())
 }
 
 pub fn zrem(cx: &mut Engine, args: &mut Args) -> Result<()> {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Layout, Product};
 use crate::base::integer;
 use crate::commands::lists::positions;
+use crate::commands::portable::{is_unusual_number, log_value};
 use crate::engine::{Args, Engine};
 use crate::keyspace::Event;
 use crate::resp::{Error, Result};
@@ -126,13 +127,21 @@ pub fn zrange(cx: &mut Engine, args: &mut Args, fixed: Option<(By, bool)>) -> Re
     Ok(())
 }
 
+fn has_unusual_bound(cx: &Engine, bounds: &[&[u8]]) -> bool {
+    cx.effects.is_enabled() && bounds.iter().any(|bound| is_unusual_number(bound))
+}
+
 pub fn zrangestore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (target, source, query) = (args.key()?, args.key()?, Query::parse(args, None, false)?);
     let ranking = cx.db.read::<SortedSet>(source)?.unwrap_or_default();
     let ranks = query.ranks(ranking);
     cx.workroom().afford_listing(ranks.len())?;
     let members: Vec<_> = ranking.walk(ranks, false).collect();
+    let changes = cx.db.changes();
     Product::new(cx, target, &members)?.store(cx, "zrangestore");
+    if cx.db.changes() != changes && has_unusual_bound(cx, &args.words()[3..5]) {
+        log_value(cx, target);
+    }
     Ok(())
 }
 
@@ -148,8 +157,13 @@ pub fn remove(cx: &mut Engine, args: &mut Args, by: By) -> Result<()> {
     let removed = cx.db.update_existing::<SortedSet, _>(key, event, |set| {
         let ranks = bounds.ranks(set.view());
         set.remove_ranks(ranks.clone());
-        Ok(ranks.len())
+        Ok(ranks)
     })?;
-    cx.reply.count(removed.unwrap_or(0));
+    let ranks = removed.unwrap_or_default();
+    cx.reply.count(ranks.len());
+    if !ranks.is_empty() && has_unusual_bound(cx, &args.words()[2..]) {
+        let [first, last] = [ranks.start, ranks.end - 1].map(|rank| rank.to_string());
+        cx.log_as(&[b"ZREMRANGEBYRANK", key.bytes, first.as_bytes(), last.as_bytes()]);
+    }
     Ok(())
 }

@@ -58,7 +58,7 @@ fn a_slow_replica_is_dropped_while_another_keeps_up() {
 
 #[test]
 fn half_a_transaction_is_neither_applied_nor_counted() {
-    let (primary, replica) = (server(&[]), server(&[]));
+    let (primary, replica) = (server(&["--repl-ping-replica-period", "999"]), server(&[]));
     let proxy = Proxy::to(primary.port());
     replica.follow(proxy.port);
     replica.catch_up_with(&primary);
