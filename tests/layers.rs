@@ -11,10 +11,11 @@ const LAYERS: &[&[&str]] = &[
     &["types"],
     &["keyspace", "rdb"],
     &["engine"],
-    &["script"],
+    &["script", "insight"],
     &["persist"],
     &["replication"],
     &["commands"],
+    &["console"],
     &["server"],
 ];
 

@@ -93,6 +93,8 @@ impl Data {
 #[derive(Clone, Copy)]
 pub enum Way {
     Tcp,
+    /// TCP, to an Ochre that has `http-port` set. The peers have no such setting.
+    BesideConsole,
     Unix,
     Tls,
 }

@@ -11,7 +11,7 @@ use crate::load::{Limit, Load};
 use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
 use crate::row::{Way, Workload};
-use crate::support::{Authority, Protocol, Server, Value, connect_tls};
+use crate::support::{Authority, Product, Protocol, Server, Value, connect_tls, free_port};
 use crate::template::{Batch, Template};
 
 /// How many pipelines a workload sends before its counterpart has a turn.
@@ -45,7 +45,10 @@ impl Subject {
             Way::Tcp if workload.keeps_data => {
                 (Server::keeping(stage.product, folder.path(), &workload.settings), 0)
             }
-            Way::Tcp => (Server::start(stage.product, &workload.settings), 0),
+            Way::BesideConsole if stage.product == Product::Ochre => {
+                (Server::ochre(&["--http-port", &free_port().to_string()]), 0)
+            }
+            Way::Tcp | Way::BesideConsole => (Server::start(stage.product, &workload.settings), 0),
             Way::Unix => {
                 (Server::start(stage.product, &["--unixsocket", &socket.to_string_lossy()]), 0)
             }
@@ -81,7 +84,7 @@ impl Subject {
         let listeners = (0..workload.subscribers).map(subscribe).collect::<io::Result<_>>()?;
         let trust = authority.client(None);
         let senders = (0..workload.connections).map(|_| match workload.way {
-            Way::Tcp => Ok(Line::from(connect())),
+            Way::Tcp | Way::BesideConsole => Ok(Line::from(connect())),
             Way::Unix => UnixStream::connect(&socket).map(Line::from),
             Way::Tls => Ok(connect_tls(tls_port, &trust).into()),
         });

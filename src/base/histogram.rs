@@ -41,6 +41,18 @@ impl Histogram {
         self.0.push(count);
     }
 
+    /// Takes in the values of another.
+    pub fn absorb(&mut self, other: &Self) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        self.0.iter_mut().zip(&other.0).for_each(|(count, more)| *count += more);
+    }
+
+    /// The values that were added after it was `earlier`.
+    pub fn since(&self, earlier: &Self) -> Self {
+        let counts = self.0.iter().zip(earlier.0.iter().chain(std::iter::repeat(&0)));
+        Self(counts.map(|(count, &before)| count.saturating_sub(before)).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -41,15 +41,22 @@ fn info(cx: &mut Engine, args: &mut Args) -> Result<()> {
         |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
     let (wants_all, wants_default) =
         (is_named("all") || is_named("everything"), args.is_empty() || is_named("default"));
+    let text =
+        text(cx, |title, is_default| wants_all || wants_default && is_default || is_named(title));
+    cx.reply.verbatim(b"txt", text.as_bytes());
+    Ok(())
+}
+
+/// The sections that are wanted, judged by their titles and whether plain INFO shows them.
+pub fn text(cx: &Engine, is_wanted: impl Fn(&str, bool) -> bool) -> String {
     let mut report = Report::default();
     for &(title, is_default, write) in SECTIONS {
-        if wants_all || wants_default && is_default || is_named(title) {
+        if is_wanted(title, is_default) {
             report.heading(title);
             write(cx, &mut report);
         }
     }
-    cx.reply.verbatim(b"txt", report.0.as_bytes());
-    Ok(())
+    report.0
 }
 
 #[derive(Default)]

@@ -40,6 +40,7 @@ mod transactions;
 
 pub use acl::load_configured_users;
 pub use clients::describe as describe_client;
+pub use info::text as info_text;
 
 use crate::engine::Family;
 
@@ -56,6 +57,8 @@ pub static FAMILIES: &[&Family] = &[
     &connection::CLUSTER,
     &connection::FAMILY,
     &diagnostics::debug::FAMILY,
+    &diagnostics::diagnose::FAMILY,
+    &diagnostics::hotkeys::FAMILY,
     &diagnostics::latency::FAMILY,
     &diagnostics::lolwut::FAMILY,
     &diagnostics::memory::FAMILY,

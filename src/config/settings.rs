@@ -106,6 +106,14 @@ settings! {
     /// Most clients connected at once.
     "maxclients" => maxclients: usize = 10_000, Integer(1, u32::MAX as i128), Live;
 
+    ["Console"]
+    /// Port of the console and of /metrics; 0 for none.
+    "http-port" => http_port: u16 = 0, Integer(0, 65535), AtStartup;
+    /// Addresses that the console listens on.
+    "http-bind" => http_bind: Vec<String> = vec!["127.0.0.1".into()], Words, AtStartup;
+    /// Host names by which the console is reached, besides localhost and IP addresses.
+    "http-hosts" => http_hosts: Vec<String> = Vec::new(), Words, AtStartup;
+
     ["Access"]
     /// Serve only loopback clients while no password is set.
     "protected-mode" => protected_mode: bool = true, YesNo, Live;

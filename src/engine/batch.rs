@@ -208,6 +208,7 @@ impl Engine {
     #[inline(never)]
     pub(super) fn run_requests(&mut self, batch: &Batch, requests: Range<usize>) -> usize {
         let (mut consumed, start) = (0, self.reply.mark());
+        let is_sampled = self.start_sample(&batch.keys);
         for request in &batch.requests[requests] {
             consumed += request.len;
             let words = &batch.words[request.words.clone()];
@@ -220,6 +221,7 @@ impl Engine {
                 break;
             }
         }
+        self.end_sample(is_sampled);
         self.finish_timing();
         consumed
     }
@@ -262,7 +264,9 @@ impl Engine {
     /// Runs a request that is not part of a batch.
     pub(super) fn run_alone(&mut self, command: Option<CommandId>, words: &[&[u8]], len: usize) {
         let reply_start = self.reply.mark();
+        let is_sampled = self.start_sample(&[]);
         self.dispatch(command, words, None, len);
+        self.end_sample(is_sampled);
         self.end_request(reply_start);
         self.finish_timing();
     }

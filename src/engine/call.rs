@@ -84,10 +84,10 @@ impl Engine {
         result.is_ok()
     }
 
-    /// Whether a monitor or the client's own cache must hear of its commands.
+    /// Whether a monitor, the sampler or the client's own cache must hear of its commands.
     #[inline(always)]
     fn has_onlookers(&self) -> bool {
-        !self.monitors.is_empty() || self.client().mode.contains(Mode::TRACKING)
+        !self.monitors.is_empty() || self.client().mode.intersects(Mode::TRACKING | Mode::SAMPLED)
     }
 
     #[inline(never)]
@@ -97,7 +97,11 @@ impl Engine {
         if is_shown_first && !self.monitors.is_empty() {
             self.show_to_monitors(id, words, by_script);
         }
-        let succeeded = self.call(id, words, None);
+        let succeeded = if self.client().mode.contains(Mode::SAMPLED) {
+            self.call_sampled(id, words, by_script)
+        } else {
+            self.call(id, words, None)
+        };
         if !is_shown_first && !self.monitors.is_empty() {
             self.show_to_monitors(id, words, by_script);
         }

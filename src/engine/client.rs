@@ -61,6 +61,8 @@ bitflags::bitflags! {
         const REPLICA = 1 << 17;
         /// It stands for the link to this server's primary.
         const PRIMARY = 1 << 18;
+        /// Its running batch is shown to the sampler's observer.
+        const SAMPLED = 1 << 19;
     }
 }
 
@@ -268,12 +270,16 @@ const PROTECTED_MODE: &str = "DENIED Ochre is in protected mode: no password is 
     trust, you can set 'protected-mode no' instead.";
 
 impl Engine {
+    /// Whether protected mode keeps this peer out.
+    pub fn is_protected_from(&self, endpoints: &Endpoints) -> bool {
+        self.config.protected_mode && !self.acl.has_default_password() && !endpoints.is_loopback()
+    }
+
     /// Admits a new connection, or gives the error to send before closing it.
     pub fn connect(&mut self, endpoints: Endpoints) -> Result<ClientKey> {
-        let has_password = self.acl.has_default_password();
         let refusal = if self.clients.count() >= self.config.maxclients {
             Some(Error::new("max number of clients reached"))
-        } else if self.config.protected_mode && !has_password && !endpoints.is_loopback() {
+        } else if self.is_protected_from(&endpoints) {
             Some(Error::coded(PROTECTED_MODE))
         } else {
             None

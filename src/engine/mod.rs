@@ -39,6 +39,7 @@ mod registry;
 mod renaming;
 mod replay;
 mod role;
+mod sampling;
 mod service;
 mod spikes;
 mod stats;
@@ -74,6 +75,7 @@ pub use pubsub::Topic;
 pub use reconfigure::Refusal;
 pub use registry::Registry;
 pub use replay::Replay;
+pub use sampling::{AWAITED_MILLIS, Observer, Sample};
 pub use service::Service;
 pub use spikes::Spikes;
 pub use stats::{CommandStats, Stats};
@@ -118,6 +120,7 @@ pub struct Engine {
     pub role: role::Role,
     pub subscriptions: pubsub::Subscriptions,
     pub tracking: tracking::Tracking,
+    pub sampler: sampling::Sampler,
     pub random: SmallRng,
     /// Tells this run of the server from every other.
     pub run_id: String,
@@ -173,6 +176,7 @@ impl Engine {
             random,
             subscriptions: Default::default(),
             tracking: Default::default(),
+            sampler: Default::default(),
             scripting: None,
             declares_no_writes: |_, _, _| false,
             busy: None,

@@ -7,7 +7,7 @@ use super::{CommandId, CommandTable};
 use crate::config::Rename;
 
 /// Commands of Redis that hardened files disable, and that Ochre need not have for that to hold.
-const MAY_BE_ABSENT: &str = "asking commandlog hotkeys pfdebug pfselftest trimslots";
+const MAY_BE_ABSENT: &str = "asking commandlog pfdebug pfselftest trimslots";
 
 impl CommandTable {
     /// An error says where the directive stands and what is wrong, and keeps new names secret.

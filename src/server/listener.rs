@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, lchown};
 use std::path::{self, Path, PathBuf};
@@ -48,7 +48,7 @@ pub fn listen_on_ports(listeners: &mut Vec<Listener>, config: &Config) -> io::Re
         }
         let optional = address.strip_prefix('-');
         let host = optional.unwrap_or(address);
-        match open_port(host, port, config.tcp_backlog) {
+        match open_port(host, port, config.tcp_backlog).and_then(watch) {
             Ok(socket) => listeners.push(Listener { socket, place }),
             // A port in use is never skipped: clients would reach the other program.
             Err(error) if optional.is_some() && error.kind() != ErrorKind::AddrInUse => {
@@ -60,7 +60,20 @@ pub fn listen_on_ports(listeners: &mut Vec<Listener>, config: &Config) -> io::Re
     Ok(())
 }
 
-fn open_port(host: &str, port: u16, backlog: i32) -> io::Result<Watched> {
+/// Listens on `http-bind` and `http-port`, if that is set.
+pub fn listen_for_console(config: &Config) -> io::Result<Vec<TcpListener>> {
+    let port = config.http_port;
+    if port != 0 && config.http_bind.is_empty() {
+        return Err(io::Error::other("http-port is set, but http-bind has no address"));
+    }
+    let open = |host: &String| {
+        let explain = |error| about(error, format!("the console cannot listen on {host}:{port}"));
+        open_port(host, port, config.tcp_backlog).map(TcpListener::from).map_err(explain)
+    };
+    config.http_bind.iter().filter(|_| port != 0).map(open).collect()
+}
+
+fn open_port(host: &str, port: u16, backlog: i32) -> io::Result<Socket> {
     let address: SocketAddr = match host {
         "*" => (Ipv4Addr::UNSPECIFIED, port).into(),
         "::*" => (Ipv6Addr::UNSPECIFIED, port).into(),
@@ -77,7 +90,7 @@ fn open_port(host: &str, port: u16, backlog: i32) -> io::Result<Watched> {
     socket.bind(&address.into())?;
     socket.listen(backlog)?;
     tracing::info!("Listening on {address}");
-    watch(socket)
+    Ok(socket)
 }
 
 /// Listens on `unixsocket`, if it is set.

@@ -107,6 +107,7 @@ fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
     // The task shares the thread with nothing, so tokio need not ration its operations.
     let serving = runtime.spawn_local(tokio::task::unconstrained(async move {
         let network = Rc::new(network::Network::listen(&config, stop)?);
+        let console_listeners = listener::listen_for_console(&config)?;
         daemon.loading(&config);
         let mut engine = engine(config, Clock::system(), rand::random());
         for rename in &engine.config.renames {
@@ -115,6 +116,7 @@ fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
         crate::commands::load_configured_users(&mut engine).map_err(io::Error::other)?;
         engine.host = Some(network.clone());
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
+        crate::console::start(&mut engine, console_listeners, waker.clone())?;
         persist::start(&mut engine, Arc::new(SystemDisk), waker.clone())?;
         crate::replication::start(&mut engine, waker);
         if !engine.is_shutting_down {

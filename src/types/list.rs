@@ -331,7 +331,10 @@ mod tests {
                     let limit = list.row_limit();
                     let fits = |row: Row| row.len == 1 || limit.allows(row.len, row.bytes.len());
                     assert!(deque.rows().all(|row| row.len > 0 && fits(row)));
-                    assert_eq!(deque.size(), deque.rows().map(|row| row.bytes.len()).sum());
+                    assert_eq!(
+                        deque.size(),
+                        deque.rows().map(|row| row.bytes.len()).sum::<usize>()
+                    );
                 }
                 assert_eq!(List::is_gone(&entry), model.is_empty());
                 forms_seen[usize::from(entry.any_object().is_some())] = true;

@@ -18,6 +18,7 @@ mod hash_deadlines;
 mod hashes;
 mod hyperloglog;
 mod info;
+mod insight;
 mod introspection;
 mod keys;
 mod list_pops;

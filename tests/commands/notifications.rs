@@ -112,5 +112,5 @@ fn expiry_is_announced_within_100_ms_among_many_keys_with_deadlines() {
             pending.retain(|&ttl| ttl != deadline);
         }
     }
-    assert_eq!(pending, []);
+    assert_eq!(pending, [0u64; 0]);
 }

@@ -141,7 +141,7 @@ impl Segment {
 
     #[inline]
     pub fn after(&self, index: usize) -> usize {
-        if index + 1 == self.buckets.into() { 0 } else { index + 1 }
+        if index + 1 == usize::from(self.buckets) { 0 } else { index + 1 }
     }
 
     #[inline]

@@ -1,7 +1,9 @@
 //! Looking inside a running server.
 
 pub mod debug;
+pub mod diagnose;
 mod digest;
+pub mod hotkeys;
 pub mod latency;
 pub mod lolwut;
 pub mod memory;

@@ -13,7 +13,7 @@ impl Engine {
 
     /// The running client's user, unless it has every right.
     #[inline(always)]
-    fn restricted_user(&self) -> Option<&User> {
+    pub fn restricted_user(&self) -> Option<&User> {
         let client = self.client();
         if client.mode.contains(Mode::RESTRICTED) { client.user.as_deref() } else { None }
     }
@@ -23,7 +23,13 @@ impl Engine {
         user.check(self.request(id, words))
     }
 
-    /// The same for the running client.
+    /// Whether `user` may run the command of this full name, which takes no key.
+    pub fn allows(&self, user: &User, name: &str) -> bool {
+        let words = Vec::from_iter(name.split('|').map(str::as_bytes));
+        self.table.find_full(name.as_bytes()).is_some_and(|id| self.judge(user, id, &words).is_ok())
+    }
+
+    /// As `judge`, for the running client.
     #[inline(always)]
     pub fn judge_client(&self, id: CommandId, words: &[&[u8]]) -> Result<(), Denial> {
         self.restricted_user().map_or(Ok(()), |user| self.judge(user, id, words))

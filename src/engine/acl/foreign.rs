@@ -20,8 +20,7 @@ const COMMANDS: &str = "\
     cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset \
     cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
     cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
-    commandlog|help commandlog|len commandlog|reset hotkeys hotkeys|get hotkeys|help \
-    hotkeys|reset hotkeys|start hotkeys|stop module|load module|loadex module|unload \
+    commandlog|help commandlog|len commandlog|reset module|load module|loadex module|unload \
     pfdebug pfselftest script|debug script|show stralgo \
     trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
     vrem vsetattr vsim xcfgset xidmprecord";

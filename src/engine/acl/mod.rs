@@ -22,7 +22,7 @@ pub use rules::{RuleError, has_spaces, join_selectors};
 pub use selector::{Denial, Selector};
 pub use user::{DEFAULT_USER, User};
 
-use super::{Client, ClientKey, CommandTable, Engine, Mode, Topic};
+use super::{Client, ClientKey, CommandTable, Endpoints, Engine, Mode, Topic};
 use crate::config::Config;
 use crate::resp::{Error, Result};
 
@@ -110,6 +110,28 @@ impl Engine {
         client.become_user(user);
         client.mode -= Mode::UNAUTHENTICATED;
         Ok(())
+    }
+
+    /// The user of a request that comes from no client: the one that it names with its password, or
+    /// else the default user if that needs none. A wrong password is counted and logged as AUTH's is.
+    pub fn identify(
+        &mut self,
+        from: Endpoints,
+        credentials: Option<[&[u8]; 2]>,
+    ) -> Option<Rc<User>> {
+        let Some([name, password]) = credentials else {
+            return self.acl.is_open.then(|| self.acl.users[DEFAULT_USER].clone());
+        };
+        let user = self.acl.authenticate(name, password).cloned();
+        if user.is_none() {
+            let key = self.add_client(0, from);
+            self.as_client(key, |engine| {
+                engine.note_refusal(Reason::Auth, Context::Request, b"HTTP", name)
+            });
+            self.disconnect(key);
+            self.clients.forget_waking(key);
+        }
+        user
     }
 
     /// Makes a new client the user that its TLS certificate names, if that is an enabled one.

@@ -57,6 +57,16 @@ impl Patterns {
             })
     }
 
+    /// Whether one glob grants `rights` on all that starts with `start`.
+    pub fn cover(&self, start: &[u8], rights: Rights) -> bool {
+        self.is_everything
+            || self.globs.iter().any(|(glob, grant)| {
+                grant.rights.contains(rights)
+                    && grant.is_prefix
+                    && start.starts_with(&glob[..glob.len() - 1])
+            })
+    }
+
     /// Whether this very glob is granted.
     pub fn include(&self, glob: &[u8], rights: Rights) -> bool {
         self.is_everything

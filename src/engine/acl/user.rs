@@ -144,6 +144,11 @@ impl User {
         self.all_selectors().any(|selector| selector.keys.reach(key, Rights::READ))
     }
 
+    /// The same for every key that starts with `start`. Only `*` and globs like `shop:*` say so.
+    pub fn may_read_all_under(&self, start: &[u8]) -> bool {
+        self.all_selectors().any(|selector| selector.keys.cover(start, Rights::READ))
+    }
+
     pub(super) fn has_channel(&self, name: &[u8], is_glob: bool) -> bool {
         self.all_selectors().any(|selector| selector.has_channel(name, is_glob))
     }

@@ -1,4 +1,10 @@
 import js from '@eslint/js';
 import globals from 'globals';
 
-export default [js.configs.recommended, { languageOptions: { globals: globals.nodeBuiltin } }];
+const page = 'src/console/page/*.js';
+
+export default [
+  js.configs.recommended,
+  { ignores: [page], languageOptions: { globals: globals.nodeBuiltin } },
+  { files: [page], languageOptions: { globals: globals.browser } },
+];
