@@ -125,70 +125,6 @@ settings! {
     "acl-pubsub-default" => acl_pubsub_default: NewChannels = NewChannels::None, OneOf, Live;
     /// Entries kept in the log of refused commands.
     "acllog-max-len" => acllog_max_len: usize = 128, Integer(0, LONG_MAX), Live;
-    /// The primary to copy, as a host and a port; empty for none. REPLICAOF changes it.
-    "replicaof" | "slaveof" => replicaof: Option<HostAndPort> = None, Primary, AtStartup;
-    /// Password with which a replica logs in to its primary; empty for none.
-    "masterauth" | "primaryauth" => masterauth: Vec<u8> = Vec::new(), Bytes, Live;
-    /// User as which a replica logs in to its primary; empty for the default.
-    "masteruser" | "primaryuser" => masteruser: Vec<u8> = Vec::new(), Bytes, Live;
-    /// Whether a replica refuses writes.
-    "replica-read-only" | "slave-read-only" => replica_read_only: bool = true, YesNo, Live;
-    /// Whether a replica serves its data while it is not linked to its primary.
-    "replica-serve-stale-data" | "slave-serve-stale-data"
-        => replica_serve_stale_data: bool = true, YesNo, Live;
-    /// Whether a replica leaves eviction to its primary.
-    "replica-ignore-maxmemory" | "slave-ignore-maxmemory"
-        => replica_ignore_maxmemory: bool = true, YesNo, Live;
-    /// Whether a replica goes on applying writes that its log cannot take.
-    "replica-ignore-disk-write-errors"
-        => replica_ignore_disk_write_errors: bool = false, YesNo, Live;
-    /// Sentinel promotes the replica with the lowest number, and never one with 0.
-    "replica-priority" | "slave-priority" => replica_priority: u32 = 100, Integer(0, INT_MAX), Live;
-    /// Whether Sentinel tells clients of this replica.
-    "replica-announced" => replica_announced: bool = true, YesNo, Live;
-    /// Address that the primary lists this replica under; empty for the one that it sees.
-    "replica-announce-ip" | "slave-announce-ip"
-        => replica_announce_ip: Vec<u8> = Vec::new(), Bytes, Live;
-    /// Port that the primary lists this replica under; 0 for the one that it listens on.
-    "replica-announce-port" | "slave-announce-port"
-        => replica_announce_port: u16 = 0, Integer(0, 65535), Live;
-    /// Writes are refused with fewer good replicas than this; 0 for never.
-    "min-replicas-to-write" | "min-slaves-to-write"
-        => min_replicas_to_write: usize = 0, Integer(0, INT_MAX), Live;
-    /// Seconds for which a silent replica still counts as good; 0 turns the check off.
-    "min-replicas-max-lag" | "min-slaves-max-lag"
-        => min_replicas_max_lag: i64 = 10, Integer(0, INT_MAX), Live;
-    /// How much of the stream is kept for replicas that come back.
-    "repl-backlog-size" => repl_backlog_size: usize = MB, Memory(1, LONG_MAX), Live;
-    /// Seconds without replicas after which a primary frees its backlog; 0 for never.
-    "repl-backlog-ttl" => repl_backlog_ttl: i64 = 3600, Integer(0, LONG_MAX), Live;
-    /// Seconds of silence after which either end gives up a link.
-    "repl-timeout" => repl_timeout: i64 = 60, Integer(1, INT_MAX), Live;
-    /// Seconds between a primary's signs of life.
-    "repl-ping-replica-period" | "repl-ping-slave-period"
-        => repl_ping_replica_period: i64 = 10, Integer(1, INT_MAX), Live;
-    /// Whether the stream may wait a little, to fill fewer packets.
-    "repl-disable-tcp-nodelay" => repl_disable_tcp_nodelay: bool = false, YesNo, Live;
-    /// Whether a snapshot goes to replicas as it is made, rather than through a file.
-    "repl-diskless-sync" => repl_diskless_sync: bool = true, YesNo, Live;
-    /// Seconds that such a snapshot waits for more replicas to share it.
-    "repl-diskless-sync-delay" => repl_diskless_sync_delay: i64 = 0, Integer(0, INT_MAX), Live;
-    /// Replicas that end that wait early; 0 for no such number.
-    "repl-diskless-sync-max-replicas"
-        => repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT_MAX), Live;
-    /// How a replica loads a snapshot: swapdb, flushdb, on-empty-db, or disabled for through a file.
-    "repl-diskless-load" => repl_diskless_load: DisklessLoad = DisklessLoad::Swap, OneOf, Live;
-    /// Seconds that a primary which is stopping waits for its replicas to catch up.
-    "shutdown-timeout" => shutdown_timeout: i64 = 10, Integer(0, INT_MAX), Live;
-    /// Whether a replica reaches its primary by TLS.
-    "tls-replication" => tls_replication: bool = false, YesNo, Live;
-    /// PEM file with the certificate that a replica shows; empty for tls-cert-file.
-    "tls-client-cert-file" => tls_client_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
-    /// PEM file with that certificate's private key.
-    "tls-client-key-file" => tls_client_key_file: PathBuf = PathBuf::new(), FilePath, Live;
-    /// Passphrase of tls-client-key-file, if that is encrypted.
-    "tls-client-key-file-pass" => tls_client_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
-
     /// Who may run DEBUG: no, yes or local.
     "enable-debug-command" => enable_debug_command: Access = Access::No, OneOf, AtStartup;
     /// Who may change protected settings such as dir: no, yes or local.
@@ -403,4 +339,69 @@ settings! {
     "aof-load-truncated" => aof_load_truncated: bool = true, YesNo, Live;
     /// Whether the log notes the time, for redis-check-aof --truncate-to-timestamp.
     "aof-timestamp-enabled" => aof_timestamp_enabled: bool = false, YesNo, Live;
+
+    ["Replication"]
+    /// The primary to copy, as a host and a port; empty for none. REPLICAOF changes it.
+    "replicaof" | "slaveof" => replicaof: Option<HostAndPort> = None, Primary, AtStartup;
+    /// Password with which a replica logs in to its primary; empty for none.
+    "masterauth" | "primaryauth" => masterauth: Vec<u8> = Vec::new(), Bytes, Live;
+    /// User as which a replica logs in to its primary; empty for the default.
+    "masteruser" | "primaryuser" => masteruser: Vec<u8> = Vec::new(), Bytes, Live;
+    /// Whether a replica refuses writes.
+    "replica-read-only" | "slave-read-only" => replica_read_only: bool = true, YesNo, Live;
+    /// Whether a replica serves its data while it is not linked to its primary.
+    "replica-serve-stale-data" | "slave-serve-stale-data"
+        => replica_serve_stale_data: bool = true, YesNo, Live;
+    /// Whether a replica leaves eviction to its primary.
+    "replica-ignore-maxmemory" | "slave-ignore-maxmemory"
+        => replica_ignore_maxmemory: bool = true, YesNo, Live;
+    /// Whether a replica goes on applying writes that its log cannot take.
+    "replica-ignore-disk-write-errors"
+        => replica_ignore_disk_write_errors: bool = false, YesNo, Live;
+    /// Sentinel promotes the replica with the lowest number, and never one with 0.
+    "replica-priority" | "slave-priority" => replica_priority: u32 = 100, Integer(0, INT_MAX), Live;
+    /// Whether Sentinel tells clients of this replica.
+    "replica-announced" => replica_announced: bool = true, YesNo, Live;
+    /// Address that the primary lists this replica under; empty for the one that it sees.
+    "replica-announce-ip" | "slave-announce-ip"
+        => replica_announce_ip: Vec<u8> = Vec::new(), Bytes, Live;
+    /// Port that the primary lists this replica under; 0 for the one that it listens on.
+    "replica-announce-port" | "slave-announce-port"
+        => replica_announce_port: u16 = 0, Integer(0, 65535), Live;
+    /// Writes are refused with fewer good replicas than this; 0 for never.
+    "min-replicas-to-write" | "min-slaves-to-write"
+        => min_replicas_to_write: usize = 0, Integer(0, INT_MAX), Live;
+    /// Seconds for which a silent replica still counts as good; 0 turns the check off.
+    "min-replicas-max-lag" | "min-slaves-max-lag"
+        => min_replicas_max_lag: i64 = 10, Integer(0, INT_MAX), Live;
+    /// How much of the stream is kept for replicas that come back.
+    "repl-backlog-size" => repl_backlog_size: usize = MB, Memory(1, LONG_MAX), Live;
+    /// Seconds without replicas after which a primary frees its backlog; 0 for never.
+    "repl-backlog-ttl" => repl_backlog_ttl: i64 = 3600, Integer(0, LONG_MAX), Live;
+    /// Seconds of silence after which either end gives up a link.
+    "repl-timeout" => repl_timeout: i64 = 60, Integer(1, INT_MAX), Live;
+    /// Seconds between a primary's signs of life.
+    "repl-ping-replica-period" | "repl-ping-slave-period"
+        => repl_ping_replica_period: i64 = 10, Integer(1, INT_MAX), Live;
+    /// Whether the stream may wait a little, to fill fewer packets.
+    "repl-disable-tcp-nodelay" => repl_disable_tcp_nodelay: bool = false, YesNo, Live;
+    /// Whether a snapshot goes to replicas as it is made, rather than through a file.
+    "repl-diskless-sync" => repl_diskless_sync: bool = true, YesNo, Live;
+    /// Seconds that such a snapshot waits for more replicas to share it.
+    "repl-diskless-sync-delay" => repl_diskless_sync_delay: i64 = 0, Integer(0, INT_MAX), Live;
+    /// Replicas that end that wait early; 0 for no such number.
+    "repl-diskless-sync-max-replicas"
+        => repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT_MAX), Live;
+    /// How a replica loads a snapshot: swapdb, flushdb, on-empty-db, or disabled for through a file.
+    "repl-diskless-load" => repl_diskless_load: DisklessLoad = DisklessLoad::Swap, OneOf, Live;
+    /// Seconds that a primary which is stopping waits for its replicas to catch up.
+    "shutdown-timeout" => shutdown_timeout: i64 = 10, Integer(0, INT_MAX), Live;
+    /// Whether a replica reaches its primary by TLS.
+    "tls-replication" => tls_replication: bool = false, YesNo, Live;
+    /// PEM file with the certificate that a replica shows; empty for tls-cert-file.
+    "tls-client-cert-file" => tls_client_cert_file: PathBuf = PathBuf::new(), FilePath, Live;
+    /// PEM file with that certificate's private key.
+    "tls-client-key-file" => tls_client_key_file: PathBuf = PathBuf::new(), FilePath, Live;
+    /// Passphrase of tls-client-key-file, if that is encrypted.
+    "tls-client-key-file-pass" => tls_client_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
 }

@@ -74,11 +74,13 @@ pub fn load(
                 _ = sender.send(Message::Failed(error));
             }
         });
-        reader.map_err(|error| LoadError::at(0, Cause::Unreadable(error)))?;
+        let reader = reader.map_err(|error| LoadError::at(0, Cause::Unreadable(error)))?;
         let was_suspended = engine.db.suspend_expiry(true);
         let outcome = apply(Feed::new(engine, receiver, size, meanwhile), content);
         engine.db.end_plans();
         engine.db.suspend_expiry(was_suspended);
+        // The scope alone would not wait until the thread has freed what it holds.
+        reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         outcome
     })
 }
