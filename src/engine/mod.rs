@@ -228,11 +228,13 @@ impl Engine {
     pub fn update_observers(&mut self) {
         let notified = self.notified_classes();
         self.db.journal.records_misses = notified.contains(EventClasses::MISS);
+        let is_writable_replica = self.is_replica() && !self.is_read_only();
+        self.role.was_writable |= is_writable_replica;
         self.db.journal.is_observed = self.blocked_clients() > 0
             || !self.watches.is_empty()
             || self.tracking.clients() > 0
             || !notified.is_empty()
-            || self.is_replica() && !self.is_read_only();
+            || is_writable_replica;
         self.db.journal.records_removals = self.db.journal.is_observed || self.effects.is_enabled();
         let is_paused = self.pause.terms.is_some();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.

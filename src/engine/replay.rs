@@ -72,10 +72,12 @@ impl Engine {
                 engine.effects.end_unit();
             }
         };
+        let changes = self.db.changes();
         let outcome = self.unchecked(|engine| {
             engine
                 .as_client(link, |engine| engine.replay_groups(commands, &mut replay.losses, after))
         });
+        self.role.copied_changes += self.db.changes() - changes;
         self.announce_changes();
         outcome
     }

@@ -23,6 +23,10 @@ pub struct Role {
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.
     own_keys: IndexSet<(usize, Box<[u8]>)>,
     next_own_key: usize,
+    /// What the keyspace's count of changes would be, had only the primary made any.
+    pub(super) copied_changes: u64,
+    /// Whether clients have been allowed to write since the data was last an exact copy.
+    pub(super) was_writable: bool,
 }
 
 impl Engine {
@@ -40,6 +44,17 @@ impl Engine {
     #[inline]
     pub fn is_stale(&self) -> bool {
         self.is_replica() && !self.role.is_linked && !self.config.replica_serve_stale_data
+    }
+
+    /// The data is now exactly what the replication stream gives.
+    pub fn note_exact_copy(&mut self) {
+        (self.role.copied_changes, self.role.was_writable) = (self.db.changes(), false);
+        self.update_observers();
+    }
+
+    /// Whether a replica's own clients have made changes, which are in no stream.
+    pub fn has_own_writes(&self) -> bool {
+        self.role.was_writable && self.db.changes() != self.role.copied_changes
     }
 
     pub fn stale_refusal() -> Error {

@@ -18,6 +18,11 @@ impl Keyspace {
         self.journal.record(self.selected, key.bytes, event);
     }
 
+    /// Counts a change to data that is kept outside the keys.
+    pub fn count_change(&mut self) {
+        self.changes += 1;
+    }
+
     /// Counts what `change` does as one change, as Redis does for a move.
     #[inline]
     pub fn as_one_change<R>(&mut self, change: impl FnOnce(&mut Self) -> R) -> R {

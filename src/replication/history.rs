@@ -39,14 +39,16 @@ impl History {
     pub fn adopt(&mut self, engine: &mut Engine, id: String, offset: u64, database: usize) {
         (self.id, self.earlier, self.database) = (id, None, database);
         engine.effects.backlog = Some(Backlog::starting_at(offset));
+        engine.note_exact_copy();
     }
 
-    /// Starts counting a primary's changes, unless they are counted already.
+    /// Starts counting changes, unless they are counted already.
     pub fn begin(&mut self, engine: &mut Engine) {
         if engine.effects.backlog.is_none() {
             let id = random_id(engine);
             self.adopt(engine, id, self.last_offset, 0);
-            engine.stream_effects(true);
+            // A replica passes on its primary's commands, so its effects would repeat them.
+            engine.stream_effects(!engine.is_replica());
         }
     }
 
@@ -74,7 +76,8 @@ impl History {
 
     pub fn bookmark(&self, engine: &Engine) -> Option<String> {
         let offset = engine.effects.backlog.as_ref()?.end();
-        Some(format!("{} {offset} {}", self.id, self.database))
+        let is_exact = !(engine.is_replica() && engine.has_own_writes());
+        is_exact.then(|| format!("{} {offset} {}", self.id, self.database))
     }
 
     /// False if it is no bookmark that can be used.

@@ -46,6 +46,9 @@ impl Node {
     pub fn follow(&mut self, engine: &mut Engine, primary: HostAndPort) {
         tracing::info!("Becoming a replica of {primary}");
         self.leave_primary(engine);
+        if !engine.is_replica() {
+            engine.note_exact_copy();
+        }
         engine.config.replicaof = Some(primary.clone());
         self.upstream = Some(Upstream::new(primary));
         engine.role.lacks_replicas = false;
@@ -57,6 +60,10 @@ impl Node {
     pub fn promote(&mut self, engine: &mut Engine) {
         if engine.config.replicaof.take().is_some() {
             self.leave_primary(engine);
+            if engine.has_own_writes() {
+                // A partial sync would leave them out.
+                self.history.end(engine);
+            }
             self.branch_off(engine);
             // They come back at once, and so learn the new name.
             self.drop_replicas(engine, "this server is now a primary");

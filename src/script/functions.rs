@@ -97,8 +97,14 @@ fn load(cx: &mut Engine, args: &mut Args) -> Result<()> {
         let library = compile(cx, lua, world, (name, code), source)?;
         add(lua, &mut Scripting::of(cx).catalog, library)
     })?;
-    cx.log_as(args.words());
+    note_change(cx, args.words());
     Ok(())
+}
+
+/// Libraries are data too: a change is logged, and counts towards the next save.
+fn note_change(cx: &mut Engine, words: &[&[u8]]) {
+    cx.db.count_change();
+    cx.log_as(words);
 }
 
 fn name_taken(name: &str) -> Error {
@@ -188,7 +194,7 @@ fn restore(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let (mut words, mut portable) = (args.words().to_vec(), Vec::new());
     payload::dump_libraries(&mut portable, sources.iter().map(Vec::as_slice));
     words[2] = &portable;
-    cx.log_as(&words);
+    note_change(cx, &words);
     cx.reply.ok();
     Ok(())
 }
@@ -232,7 +238,7 @@ fn delete(cx: &mut Engine, args: &mut Args) -> Result<()> {
     Interpreter::<FunctionWorld>::lend(cx, |_, interpreter| {
         interpreter.vm.enter(0, |lua| release(lua, library));
     });
-    cx.log_as(args.words());
+    note_change(cx, args.words());
     cx.reply.ok();
     Ok(())
 }
@@ -245,7 +251,7 @@ fn flush(cx: &mut Engine, args: &mut Args) -> Result<()> {
         return Err(Error::new("FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }
     super::delete_libraries(cx);
-    cx.log_as(args.words());
+    note_change(cx, args.words());
     cx.reply.ok();
     Ok(())
 }

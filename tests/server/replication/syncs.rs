@@ -97,6 +97,47 @@ fn a_write_that_the_new_primary_lacks_calls_for_a_full_sync() {
 }
 
 #[test]
+fn a_replicas_own_writes_reach_those_that_follow_it_once_it_is_a_primary() {
+    let writes = [&["GET", "n"][..], &["SET", "own", "1"], &["FUNCTION", "LOAD", LIBRARY]];
+    for (write, restarts) in writes.into_iter().flat_map(|it| [(it, false), (it, true)]) {
+        let old = server(&["--repl-ping-replica-period", "999"]);
+        let mut new = replica_of(&old, &["--replica-read-only", "no", "--save", "3600 1"]);
+        old.run("INCR n");
+        new.catch_up_with(&old);
+        assert!(!new.client().call(write).is_error());
+        new.run("CONFIG SET replica-read-only yes");
+        if restarts {
+            signal("-TERM", new.pid());
+            new.restart(&[]);
+        } else {
+            new.run("REPLICAOF NO ONE");
+        }
+        old.follow(new.port());
+        assert_copies(&old, &new);
+        assert_eq!(new.syncs(), if write[0] == "GET" { [0, 1] } else { [1, 0] }, "{write:?}");
+    }
+}
+
+#[test]
+fn a_primary_that_steps_down_while_a_replica_waits_passes_each_write_on_once() {
+    let (first, third) = (server(&[]), server(&[]));
+    let second = server(&["--repl-diskless-sync-delay", "999"]);
+    third.follow(second.port());
+    second.await_field("connected_slaves", "1");
+    let proxy = Proxy::to(first.port());
+    proxy.allow(0);
+    second.follow(proxy.port);
+    second.await_field("master_current_sync_attempts", "1");
+    second.run("CONFIG SET repl-diskless-sync-delay 0");
+    third.await_field("master_link_status", "up");
+    proxy.allow(usize::MAX);
+    third.catch_up_with(&first);
+    first.run("INCR n");
+    assert_copies(&second, &first);
+    assert_copies(&third, &first);
+}
+
+#[test]
 fn a_clean_restart_needs_no_full_sync_and_a_crash_does() {
     for keeping in [["--appendonly", "yes"], ["--save", "3600 1"]] {
         let mut primary = server(&keeping);
