@@ -119,7 +119,9 @@ impl Server {
         for stored in self.engine.db.databases().iter().flat_map(|db| db.entries().iter()) {
             let mut dumped = Vec::new();
             payload::dump(&mut dumped, stored);
-            if let Err(error) = payload::restore(&dumped, b"key", &self.engine.db.limits, usize::MAX) {
+            if let Err(error) =
+                payload::restore(&dumped, b"key", &self.engine.db.limits, usize::MAX)
+            {
                 panic!("{error:?}: {}", dumped.escape_ascii());
             }
         }

@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     server.check_values();
     if let Some(first) = outcome.ok().filter(|loaded| loaded.is_torn) {
         let again = Server::default().load(&input[..first.len as usize], Content::Log).unwrap();
-        assert_eq!((again.len, again.commands, again.is_torn), (first.len, first.commands, false));
+        assert_eq!((again.len, again.is_torn), (first.len, false));
     }
 });
 

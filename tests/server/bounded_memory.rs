@@ -16,10 +16,11 @@ fn the_limit_holds_while_sizes_shift_around_a_hot_set() {
     const LIMIT: usize = 32 * MB;
     for shape in [Shape::Strings, Shape::Hashes, Shape::SortedSets] {
         let server = Server::ochre(&["--maxmemory", "32mb", "--maxmemory-policy", "allkeys-lru"]);
-        let (mut writer, start) = (Writer::new(&server), status_bytes(&server, "VmRSS"));
+        let (mut writer, start) = (Writer::new(&server), status_bytes(&server, "RssAnon"));
         writer.shift_sizes(shape, &[1000, 3000, 40_000, 6000, 2000], LIMIT);
         assert_eq!(writer.flush(), 0, "no write is refused");
-        let growth = status_bytes(&server, "VmHWM") - start;
+        // How much of the program's own file is mapped depends on the system's cache.
+        let growth = status_bytes(&server, "VmHWM") - status_bytes(&server, "RssFile") - start;
         assert!(growth < LIMIT + 20 * MB, "{shape:?} took {} MB", growth / MB);
         assert!(figure(&mut writer, "used_memory") > LIMIT * 3 / 4);
     }
@@ -29,14 +30,14 @@ fn the_limit_holds_while_sizes_shift_around_a_hot_set() {
 fn memory_is_given_back_when_most_keys_are_deleted() {
     for size in [2000, 6000, 40_000] {
         let server = Server::ochre(&[]);
-        let (mut writer, start) = (Writer::new(&server), status_bytes(&server, "VmRSS"));
+        let (mut writer, start) = (Writer::new(&server), status_bytes(&server, "RssAnon"));
         let (value, count) = (vec![b'x'; size], 64 * MB / size);
         (0..count).for_each(|number| _ = writer.write(Shape::Strings, 0, number, &value));
         for number in (0..count).filter(|number| number % 10 != 0) {
             writer.send(&["DEL", &format!("0:{number}")]);
         }
         writer.flush();
-        eventually("memory was given back", || status_bytes(&server, "VmRSS") < start + 18 * MB);
+        eventually("memory was given back", || status_bytes(&server, "RssAnon") < start + 18 * MB);
         assert_eq!(writer.client.run("GET 0:10"), Value::bulk(&value));
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct Waste {
     pub(super) floor: usize,
     /// The most that was measured during this pass.
     worst: usize,
+    /// The most that was in use during it.
+    most_used: usize,
     phase: Phase,
     /// The last pass ran beside a snapshot, whose values it had to leave where they were.
     was_hindered: bool,
@@ -65,6 +67,7 @@ impl Engine {
         let waste = &mut self.budget.waste;
         waste.floor = waste.floor.min(waste.bytes);
         waste.worst = waste.worst.max(waste.bytes);
+        waste.most_used = waste.most_used.max(memory::used());
         waste.bytes - waste.floor
     }
 
@@ -83,6 +86,7 @@ impl Engine {
         if !self.is_compacting() {
             slab::begin_pass();
             self.budget.waste.worst = self.budget.waste.bytes;
+            self.budget.waste.most_used = memory::used();
             self.budget.waste.phase = Phase::Compacting(Compaction::start());
         }
     }
@@ -114,8 +118,9 @@ impl Engine {
                 self.measure_waste();
                 let (notable, waste) = (self.notable_waste(), &mut self.budget.waste);
                 waste.floor = waste.bytes;
-                // Much may have been freed meanwhile, and mimalloc's pages take several passes.
-                if waste.bytes > notable && waste.worst - waste.bytes > notable / 4 {
+                // Much may have been freed behind the pass, and mimalloc's pages take several.
+                let freed = waste.most_used.saturating_sub(memory::used());
+                if waste.bytes > notable && freed.max(waste.worst - waste.bytes) > notable / 4 {
                     self.start_compaction();
                 }
                 self.review_memory(true);
