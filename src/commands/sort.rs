@@ -168,7 +168,7 @@ impl<'a> Request<'a> {
         &self,
         db: &'d Keyspace,
         stored: &'d Stored,
-        is_nested: bool,
+        by_script: bool,
         room: Workroom,
     ) -> Result<Vec<Item<'d>>> {
         let is_sorted = !matches!(self.by, Pattern::Nothing);
@@ -191,7 +191,7 @@ impl<'a> Request<'a> {
                 set.walk(ranks, backward).map(|member| member.name).collect()
             }
             // A set's own order differs between servers, so it must not decide what is written.
-            Kind::Set if !is_sorted && (is_nested || self.destination.is_some()) => {
+            Kind::Set if !is_sorted && (by_script || self.destination.is_some()) => {
                 room.afford_listing(Set::view(stored).len())?;
                 return Ok(self.order(Set::view(stored).iter().collect(), |a, b| by_text(*a, *b)));
             }
@@ -274,8 +274,9 @@ fn score(weight: Item) -> Result<f64> {
 fn sort(cx: &mut Engine, args: &mut Args, may_store: bool) -> Result<()> {
     let (key, request) = (args.key()?, Request::parse(cx, args, may_store)?);
     let (db, mut name) = (&cx.db, Vec::new());
-    let elements =
-        db.read_any(key).map(|stored| request.arrange(db, stored, cx.is_nested(), cx.workroom()));
+    let elements = db
+        .read_any(key)
+        .map(|stored| request.arrange(db, stored, cx.is_called_by_script(), cx.workroom()));
     let elements = elements.transpose()?.unwrap_or_default();
     let len = elements.len() * request.columns.len();
     // GET can fetch one value any number of times, so it is held to the limit on repetition.

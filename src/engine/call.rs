@@ -130,7 +130,7 @@ impl Engine {
         hashed: Option<&Key>,
         by_script: bool,
     ) -> bool {
-        self.nesting += 1;
+        (self.nesting, self.is_nested_by_script) = (self.nesting + 1, by_script);
         self.client_mut().commands += 1;
         // EXEC itself never enters the slow log, so those of its commands that may be slow must.
         let is_timed = !by_script && !self.table[id].flags.contains(Flags::QUICK);
@@ -152,6 +152,10 @@ impl Engine {
     #[inline]
     pub fn is_nested(&self) -> bool {
         self.nesting > 0
+    }
+
+    pub fn is_called_by_script(&self) -> bool {
+        self.is_nested() && self.is_nested_by_script
     }
 
     /// Runs `action` with `reply` as the output: a script's scratch buffer.

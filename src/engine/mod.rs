@@ -142,6 +142,7 @@ pub struct Engine {
     current: ClientKey,
     /// How many commands are running inside one another, beyond the client's own.
     nesting: u32,
+    is_nested_by_script: bool,
     /// A pause, a monitor or a shortage of memory takes every command off the shortest path.
     is_supervised: bool,
     budget: memory::Budget,
@@ -187,6 +188,7 @@ impl Engine {
             outbound: None,
             current: ClientKey::NONE,
             nesting: 0,
+            is_nested_by_script: false,
             is_supervised: false,
             budget: memory::Budget::default(),
             client_budget: Default::default(),

@@ -89,3 +89,14 @@ fn patterns_do_not_see_expired_hash_fields() {
         );
     }
 }
+
+#[test]
+fn an_unsorted_set_is_put_in_order_for_a_script_but_not_in_a_transaction() {
+    crate::harness::check(
+        "SADD numbers 9 10 => :2
+         EVAL \"return redis.call('SORT', 'numbers', 'BY', 'nosort')\" 0 => *2 $2 10 $1 9
+         MULTI => +OK
+         SORT numbers BY nosort => +QUEUED
+         EXEC => *1 *2 $1 9 $2 10",
+    );
+}
