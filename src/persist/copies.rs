@@ -77,6 +77,7 @@ pub fn start_files_afresh(engine: &mut Engine) {
     drain(engine);
     with_keeper(engine, |keeper, engine| {
         keeper.close_log(engine);
+        keeper.was_synced = true;
         keeper.saves.is_scheduled |= !keeper.wants_log && !engine.config.save.is_empty();
     });
     engine.want_upkeep_by(0);

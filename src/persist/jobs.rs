@@ -97,7 +97,7 @@ impl Keeper {
     }
 
     /// Whether the settings ask for a log that has yet to get its base.
-    fn lacks_log(&self) -> bool {
+    pub fn lacks_log(&self) -> bool {
         self.wants_log && !self.is_log_live
     }
 

@@ -54,6 +54,8 @@ pub struct Keeper {
     pub wants_log: bool,
     /// The server is about to exit, and nothing more may reach the files.
     pub has_stopped: bool,
+    /// The data has been replaced by a primary's since the server was last one itself.
+    pub was_synced: bool,
     /// The log has failed the replies that wait. They are replaced by this once no command is
     /// running, as only then is all output with its clients.
     withdrawal: Option<Error>,
@@ -80,6 +82,7 @@ impl Keeper {
             bookmark: None,
             wants_log: engine.config.appendonly,
             has_stopped: false,
+            was_synced: false,
             withdrawal: None,
             last_room_check: 0,
             is_refusing: false,
@@ -246,7 +249,25 @@ impl Keeper {
         self.wants_log = engine.config.appendonly;
     }
 
+    /// A promoted replica must not acknowledge a write while a start would load its old data.
+    #[cold]
+    fn finish_first_log(&mut self, engine: &mut Engine) {
+        self.was_synced = false;
+        // A failure is logged and counted, and has writes refused.
+        if self.lacks_log() {
+            _ = self.finish_job(engine);
+        }
+        if self.lacks_log() {
+            _ = self.start_rewrite(engine).and_then(|()| self.finish_job(engine));
+        }
+    }
+
     fn end_turn(&mut self, engine: &mut Engine) {
+        if self.was_synced
+            && !(engine.is_replica() || engine.is_inside_command() || engine.is_loading)
+        {
+            self.finish_first_log(engine);
+        }
         let awaits_syncs = self.policy(engine) == Fsync::Always;
         self.with_log(engine, |log, engine| {
             // No reply could leave before the next sync anyway, so its group shares one write.

@@ -43,6 +43,7 @@ fn thinned(count: usize) -> Server {
 }
 
 #[test]
+#[cfg_attr(sanitizer, ignore = "under the sanitizer the slab has no pages")]
 fn a_pass_gives_back_what_deletes_left_sparse_and_then_costs_nothing() {
     let mut server = thinned(6000);
     while slab::release_page() {}

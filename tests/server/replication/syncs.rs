@@ -172,3 +172,15 @@ fn a_clean_restart_needs_no_full_sync_and_a_crash_does() {
         assert_eq!(primary.syncs(), [1, 0], "{keeping:?}");
     }
 }
+
+#[test]
+fn a_replica_promoted_right_after_a_full_sync_keeps_its_writes_through_a_kill() {
+    let (primary, mut replica) = (server(&[]), server(&["--appendonly", "yes"]));
+    primary.run("DEBUG POPULATE 200000");
+    replica.follow(primary.port());
+    replica.await_field("master_link_status", "up");
+    assert_eq!([replica.run("REPLICAOF NO ONE"), replica.run("SET own 1")], [ok(), ok()]);
+    signal("-KILL", replica.pid());
+    replica.restart(&[]);
+    assert_eq!(replica.run("DBSIZE"), Value::Integer(200_001));
+}
