@@ -1,11 +1,13 @@
 //! A stream of bytes over TCP, a Unix socket or TLS, which never waits and knows nothing of RESP.
 //!
 //! tokio only says when to look. Reads and writes go to the socket itself, so they also work from
-//! inside a long script, when tokio's idea of readiness is stale.
+//! inside a long script, when tokio's idea of readiness is stale. They bypass the C library, whose
+//! wrappers cost more once a process has a second thread.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice};
 use std::task::{Context, Waker};
 
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use socket2::{SockRef, Socket};
 use tokio::io::Interest;
 use tokio::net::TcpStream;
@@ -46,14 +48,14 @@ pub enum Arrival {
 
 impl Arrival {
     #[inline]
-    pub(super) fn read(mut socket: &Socket, room: &mut [u8]) -> io::Result<Self> {
-        match socket.read(room) {
+    pub(super) fn read(socket: &Socket, room: &mut [u8]) -> io::Result<Self> {
+        match recv(socket, &mut *room, RecvFlags::empty()).map(|(count, _)| count) {
             Ok(0) => Ok(Self::End),
             Ok(count) => Ok(Self::Bytes { count, is_drained: count < room.len() }),
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock => Ok(Self::Bytes { count: 0, is_drained: true }),
                 ErrorKind::Interrupted => Ok(Self::Bytes { count: 0, is_drained: false }),
-                _ => Err(error),
+                _ => Err(error.into()),
             },
         }
     }
@@ -94,7 +96,7 @@ impl Transport {
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tls {
-            None => (&*SockRef::from(present(&self.socket))).write(bytes),
+            None => Ok(send(present(&self.socket), bytes, SendFlags::empty())?),
             Some(session) => {
                 session.write(&SockRef::from(present(&self.socket)), &[IoSlice::new(bytes)])
             }

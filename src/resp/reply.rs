@@ -215,7 +215,7 @@ impl Reply {
         self.raw(b"\r\n");
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(&mut self, bytes: Option<impl AsRef<[u8]>>) {
         match bytes {
             Some(bytes) => self.bulk(bytes),
