@@ -14,7 +14,7 @@ use crate::report::Unit;
 use crate::row::{Row, keys, row, trial};
 use crate::stalls::{Probe, WORST_PING};
 use crate::support::churn::{Shape, Writer, status_bytes};
-use crate::support::{Server, encode_request};
+use crate::support::{Product, Server, encode_request};
 
 const fn megabytes(heading: &'static str) -> Unit {
     Unit::less(heading, |bytes| format!("{:.0} MB", bytes / 1e6))
@@ -66,8 +66,11 @@ pub fn rows() -> Vec<Row> {
             let mut writer = Writer::new(&server);
             writer.shift_sizes(shape, &SIZES, 200 << 20);
             match writer.flush() {
-                0 => Ok([status_bytes(&server, "VmHWM") as f64]),
-                errors => Err(io::Error::other(format!("{errors} writes were refused"))),
+                // A peer refuses some while its eviction is behind, which only lowers its peak.
+                errors @ 1.. if stage.product == Product::Ochre => {
+                    Err(io::Error::other(format!("{errors} writes were refused")))
+                }
+                _ => Ok([status_bytes(&server, "VmHWM") as f64]),
             }
         }));
     }

@@ -40,13 +40,18 @@ pub trait Source: Sized {
         let StringHead::Plain(len) = head else {
             return self.read(|input| input.string_from(head).map(Blob::into_vec));
         };
-        // Memory is not touched until its bytes have arrived.
         let mut text = Vec::new();
-        text.try_reserve_exact(len).map_err(|_| Error::Corrupt("a string is too long"))?;
         while text.len() < len {
             self.read(|input| {
-                let chunk = input.take(input.rest().len().clamp(1, len - text.len()));
-                chunk.map(|chunk| text.extend_from_slice(chunk))
+                let chunk = input.take(input.rest().len().clamp(1, len - text.len()))?;
+                // The length may be untrue, so room grows with what has arrived.
+                if chunk.len() > text.capacity() - text.len() {
+                    let room = (4 * (text.len() + chunk.len())).min(len) - text.len();
+                    text.try_reserve_exact(room)
+                        .map_err(|_| Error::Corrupt("a string is too long"))?;
+                }
+                text.extend_from_slice(chunk);
+                Ok(())
             })?;
         }
         Ok(text)
@@ -74,5 +79,32 @@ impl<'a> Run<'_, 'a> {
                 read(self.input)
             })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::memory;
+
+    /// Gives one short piece, and notes how much memory is in use when asked for the next.
+    struct CutShort(Option<&'static [u8]>, usize);
+
+    impl Source for CutShort {
+        fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> Result<R>) -> Result<R> {
+            self.1 = memory::used();
+            read(&mut Reader::new(self.0.take().unwrap_or_default()))
+        }
+
+        fn believable(&self, _: u64) -> usize {
+            0
+        }
+    }
+
+    #[test]
+    fn a_length_that_is_only_claimed_takes_no_memory() {
+        let mut source = CutShort(Some(b"start"), 0);
+        assert_eq!(source.long_text(StringHead::Plain(3 << 30)), Err(Error::Truncated));
+        assert!(source.1 < 2 << 30);
     }
 }
