@@ -15,6 +15,7 @@ mod numeral;
 pub mod process;
 pub mod significant;
 pub mod slab;
+pub mod slot;
 mod text;
 pub mod words;
 

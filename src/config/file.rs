@@ -76,7 +76,12 @@ impl Reader {
         reader
     }
 
-    pub fn finish(self) -> Result<Config, ConfigError> {
+    pub fn finish(mut self) -> Result<Config, ConfigError> {
+        if self.config.cluster_enabled {
+            self.config
+                .fit_to_cluster()
+                .map_err(|cause| ConfigError::new("cluster-enabled", cause))?;
+        }
         self.bad_dir.map_or(Ok(self.config), Err)
     }
 
@@ -170,7 +175,9 @@ impl Reader {
         setting.set(&mut self.config, &value).map_err(|cause| {
             // A missing value or line break puts the next directive in this one's value.
             let folded = given.to_ascii_lowercase();
-            match SECRET_SETTINGS.iter().chain(&["user "]).any(|secret| folded.contains(secret)) {
+            // Before an "@", a URL has a login.
+            let mut secrets = SECRET_SETTINGS.iter().chain(&["user ", "@"]);
+            match secrets.any(|secret| folded.contains(secret)) {
                 true => format!("{name}: {cause}"),
                 false => format!("{given}: {cause}"),
             }

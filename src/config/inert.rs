@@ -92,8 +92,14 @@ pub const REFUSED_DIRECTIVES: &[(&str, &str)] = &[
 ];
 
 inert! {
-    Refused("Ochre has no cluster mode") {
-        "cluster-enabled" = "no", Flag, AtStartup;
+    Refused("A node of a cluster has one database") {
+        "cluster-databases" = "1", POSITIVE, Live;
+    }
+    Refused("Clients and nodes are given the same address, that of cluster-announce-ip and its port") {
+        "cluster-announce-client-ipv4" = "", Text, Live;
+        "cluster-announce-client-ipv6" = "", Text, Live;
+        "cluster-announce-client-port" = "0", PORT, Live;
+        "cluster-announce-client-tls-port" = "0", PORT, Live;
     }
     Refused("Ochre cannot suspend expiry and eviction for an import") {
         "import-mode" = "no", Flag, Live;
@@ -242,42 +248,29 @@ inert! {
     Meaningless("Ochre tells clients of no zone") {
         "availability-zone" = "", Text, Live;
     }
-    Meaningless("These tune cluster mode, which Ochre does not have") {
-        "cluster-allow-pubsubshard-when-down" = "yes", Flag, Live;
-        "cluster-allow-reads-when-down" = "no", Flag, Live;
-        "cluster-allow-replica-migration" = "yes", Flag, Live;
-        "cluster-announce-bus-port" = "0", PORT, Live;
-        "cluster-announce-client-ipv4" = "", Text, Live;
-        "cluster-announce-client-ipv6" = "", Text, Live;
-        "cluster-announce-client-port" = "0", PORT, Live;
-        "cluster-announce-client-tls-port" = "0", PORT, Live;
-        "cluster-announce-hostname" = "", Text, Live;
-        "cluster-announce-human-nodename" = "", Text, Live;
-        "cluster-announce-ip" = "", Text, Live;
-        "cluster-announce-port" = "0", PORT, Live;
-        "cluster-announce-tls-port" = "0", PORT, Live;
-        "cluster-blacklist-ttl" = "60", LONG, Live;
-        "cluster-compatibility-sample-ratio" = "0", Number(0, 100), Live;
-        "cluster-config-file" = "nodes.conf", Text, AtStartup;
-        "cluster-config-save-behavior" = "sync", Word("sync best-effort"), Live;
-        "cluster-databases" = "1", POSITIVE, Live;
-        "cluster-link-sendbuf-limit" = "0", Size(0), Live;
-        "cluster-manual-failover-timeout" = "5000", POSITIVE, Live;
-        "cluster-message-gossip-perc" = "10", Number(1, 100), Live, hidden;
-        "cluster-migration-barrier" = "1", COUNT, Live;
-        "cluster-node-timeout" = "15000", LONG, Live;
-        "cluster-ping-interval" = "0", LONG, Live, hidden;
+    Meaningless("There is no cluster bus and no gossip: the map is kept in etcd") {
         "cluster-port" = "0", PORT, AtStartup;
-        "cluster-preferred-endpoint-type" = "ip", Word("ip hostname unknown-endpoint"), Live;
-        "cluster-replica-no-failover" | "cluster-slave-no-failover" = "no", Flag, Live;
-        "cluster-replica-validity-factor" | "cluster-slave-validity-factor" = "10", COUNT, Live;
-        "cluster-require-full-coverage" = "yes", Flag, Live;
+        "cluster-announce-bus-port" = "0", PORT, Live;
+        "cluster-blacklist-ttl" = "60", LONG, Live;
+        "cluster-config-save-behavior" = "sync", Word("sync best-effort"), Live;
+        "cluster-link-sendbuf-limit" = "0", Size(0), Live;
+        "cluster-message-gossip-perc" = "10", Number(1, 100), Live, hidden;
+        "cluster-ping-interval" = "0", LONG, Live, hidden;
+    }
+    Meaningless("A replica never moves to another shard by itself") {
+        "cluster-allow-replica-migration" = "yes", Flag, Live;
+        "cluster-migration-barrier" = "1", COUNT, Live;
+    }
+    Meaningless("Slots move key by key, with MIGRATE, and never as a whole") {
         "cluster-slot-migration-handoff-max-lag-bytes" = "1048576", Size(0), Live;
         "cluster-slot-migration-log-max-len" = "1000", LONG, Live;
         "cluster-slot-migration-max-archived-tasks" = "32", POSITIVE, Live, hidden;
         "cluster-slot-migration-sync-buffer-drain-timeout" = "60000", LONG, Live, hidden;
         "cluster-slot-migration-write-pause-timeout" = "10000", LONG, Live;
-        "cluster-slot-stats-enabled" = "no", Words, Live;
         "slot-migration-max-failover-repl-bytes" = "0", LONG_OR_OFF, Live;
+    }
+    Meaningless("Ochre keeps no statistics of slots, or of commands that span them") {
+        "cluster-compatibility-sample-ratio" = "0", Number(0, 100), Live;
+        "cluster-slot-stats-enabled" = "no", Words, Live;
     }
 }

@@ -1,5 +1,6 @@
 //! Settings: one table that drives CONFIG, redis.conf and the command line.
 
+mod cluster;
 mod command_line;
 mod connections;
 mod event_classes;
@@ -19,6 +20,7 @@ mod spelling;
 #[cfg(test)]
 mod tests;
 
+pub use cluster::EndpointType;
 pub use command_line::from_command_line;
 pub use connections::{Allowance, ClientCertificates, UserField};
 pub use event_classes::EventClasses;
@@ -40,6 +42,7 @@ pub const SECRET_SETTINGS: &[&str] = &[
     "masteruser",
     "primaryauth",
     "primaryuser",
+    "cluster-etcd-password",
     "tls-key-file-pass",
     "tls-client-key-file-pass",
 ];

@@ -28,7 +28,9 @@ pub fn rewrite(
         text => text.map_err(|error| failed(describe(&error)))?,
     };
     let source = path.display().to_string();
-    let new = revise(&source, &old, config).map_err(failed)?;
+    // In a cluster, the map says whose replica a node is.
+    let replicaof = config.replicaof.clone().filter(|_| !config.cluster_enabled);
+    let new = revise(&source, &old, &Config { replicaof, ..config.clone() }).map_err(failed)?;
     let new = revise_users(&source, &new, config, users).map_err(failed)?;
     files::replace(path, &new).map_err(|error| failed(describe(&error)))
 }

@@ -120,3 +120,9 @@ fn a_rewritten_file_gives_the_running_settings() {
         assert_eq!(Config { has_appendonly_line, ..load(directory.path()) }, config);
     }
 }
+
+#[test]
+fn the_primary_of_a_cluster_node_is_not_written() {
+    let node = "cluster-enabled yes\ncluster-etcd http://etcd:2379\n";
+    assert_eq!(rewritten(node, "", &[("replicaof", "db 1")]), node);
+}

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::cluster::{
+    ANY_TEXT, CLUSTER_NAME, EndpointType, FILE_NAME, HOSTNAME, IP_OR_HOSTNAME, NODE_NAME, Urls,
+};
 use super::connections::{Allowance, ClientCertificates, FileMode, MemoryOrShare, UserField};
 use super::event_classes::{ClassLetters, EventClasses};
 use super::kinds::{
@@ -185,7 +188,7 @@ settings! {
     "syslog-facility" => syslog_facility: Facility = Facility::Local0, OneOf, AtStartup;
 
     ["The process"]
-    /// Number of databases.
+    /// Number of databases. A node of a cluster has one.
     "databases" => databases: usize = 16, Integer(1, 1 << 20), AtStartup;
     /// Whether to go into the background once ready. Ignored under a supervisor.
     "daemonize" => daemonize: bool = false, YesNo, AtStartup;
@@ -404,4 +407,57 @@ settings! {
     "tls-client-key-file" => tls_client_key_file: PathBuf = PathBuf::new(), FilePath, Live;
     /// Passphrase of tls-client-key-file, if that is encrypted.
     "tls-client-key-file-pass" => tls_client_key_file_pass: Vec<u8> = Vec::new(), Bytes, Live;
+
+    ["Cluster"]
+    /// Whether the server is a node of a cluster.
+    "cluster-enabled" => cluster_enabled: bool = false, YesNo, AtStartup;
+    /// Client URLs of the etcd that holds the cluster's map, separated by commas or spaces.
+    "cluster-etcd" => cluster_etcd: Vec<String> = Vec::new(), Urls, AtStartup;
+    /// Name that keeps this cluster apart from others in the same etcd.
+    "cluster-name" => cluster_name: String = "default".into(), CLUSTER_NAME, AtStartup;
+    /// User as which the node logs in to etcd; empty for none.
+    "cluster-etcd-user" => cluster_etcd_user: String = String::new(), ANY_TEXT, AtStartup;
+    /// That user's password.
+    "cluster-etcd-password" => cluster_etcd_password: String = String::new(), ANY_TEXT, AtStartup;
+    /// PEM file with the authorities that may sign etcd's certificate; needed for https.
+    "cluster-etcd-ca-cert-file"
+        => cluster_etcd_ca_cert_file: String = String::new(), ANY_TEXT, AtStartup;
+    /// PEM file with the certificate that the node shows to etcd; empty for none.
+    "cluster-etcd-cert-file" => cluster_etcd_cert_file: String = String::new(), ANY_TEXT, AtStartup;
+    /// PEM file with that certificate's private key.
+    "cluster-etcd-key-file" => cluster_etcd_key_file: String = String::new(), ANY_TEXT, AtStartup;
+    /// File in dir in which the node keeps its identity.
+    "cluster-config-file" => cluster_config_file: String = "nodes.conf".into(), FILE_NAME, AtStartup;
+    /// Milliseconds of silence after which a node counts as failed.
+    "cluster-node-timeout" => cluster_node_timeout: i64 = 15_000, Integer(0, LONG_MAX), Live;
+    /// Whether the whole cluster is down while any slot is not served.
+    "cluster-require-full-coverage" => cluster_require_full_coverage: bool = true, YesNo, Live;
+    /// Whether a node serves reads of its slots while the cluster is down.
+    "cluster-allow-reads-when-down" => cluster_allow_reads_when_down: bool = false, YesNo, Live;
+    /// Whether a node serves its shard channels while the cluster is down.
+    "cluster-allow-pubsubshard-when-down"
+        => cluster_allow_pubsubshard_when_down: bool = true, YesNo, Live;
+    /// Whether a replica takes over only by CLUSTER FAILOVER.
+    "cluster-replica-no-failover" | "cluster-slave-no-failover"
+        => cluster_replica_no_failover: bool = false, YesNo, Live;
+    /// Node timeouts without its primary after which a replica does not take over; 0 for no limit.
+    "cluster-replica-validity-factor" | "cluster-slave-validity-factor"
+        => cluster_replica_validity_factor: i64 = 10, Integer(0, INT_MAX), Live;
+    /// Milliseconds after which CLUSTER FAILOVER is given up.
+    "cluster-manual-failover-timeout"
+        => cluster_manual_failover_timeout: i64 = 5000, Integer(1, INT_MAX), Live;
+    /// Address at which clients and other nodes reach this one; empty to have it found.
+    "cluster-announce-ip" => cluster_announce_ip: String = String::new(), IP_OR_HOSTNAME, Live;
+    /// Host name that clients are given for this node; empty for none.
+    "cluster-announce-hostname" => cluster_announce_hostname: String = String::new(), HOSTNAME, Live;
+    /// Name by which people know this node; empty for none.
+    "cluster-announce-human-nodename"
+        => cluster_announce_human_nodename: String = String::new(), NODE_NAME, Live;
+    /// Port at which this node is reached without TLS; 0 for the one that it listens on.
+    "cluster-announce-port" => cluster_announce_port: u16 = 0, Integer(0, 65535), Live;
+    /// Port at which this node is reached with TLS; 0 for the one that it listens on.
+    "cluster-announce-tls-port" => cluster_announce_tls_port: u16 = 0, Integer(0, 65535), Live;
+    /// How redirections and CLUSTER SLOTS name a node: ip, hostname or unknown-endpoint.
+    "cluster-preferred-endpoint-type"
+        => cluster_preferred_endpoint_type: EndpointType = EndpointType::Ip, OneOf, Live;
 }

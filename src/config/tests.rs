@@ -46,6 +46,12 @@ fn values_are_shown_in_their_plain_form() {
         ("maxmemory", "99999999999999999999999", "18446744073709551615"),
         ("Hash-Max-Ziplist-Value", "1kb", "1024"),
         ("server_cpulist", "9,0-7:3,1-2", "0,1,2,3,6,9"),
+        (
+            "cluster-etcd",
+            "http://a:1/, https://[::1]:2 http://c",
+            "http://a:1,https://[::1]:2,http://c",
+        ),
+        ("cluster-announce-ip", "::1", "::1"),
         ("loglevel", "WARNING", "warning"),
         ("protected-mode", "No", "no"),
         (
@@ -70,6 +76,15 @@ fn bad_values_are_refused_with_the_reason() {
         ("client-output-buffer-limit", "normal 1", "Wrong number of arguments"),
         ("client-output-buffer-limit", "master 1 1 1", "Invalid client class"),
         ("client-output-buffer-limit", "normal 1 1 -1", "Error in hard, soft or soft_seconds"),
+        ("cluster-etcd", "etcd:2379", "each URL must be"),
+        ("cluster-etcd", "ftp://etcd", "each URL must be"),
+        ("cluster-etcd", "http://:2379", "each URL must be"),
+        ("cluster-etcd", "http://etcd:99999", "each URL must be"),
+        ("cluster-etcd", "http://etcd/v3", "each URL must be"),
+        ("cluster-name", "a/b", "a cluster's name is made of"),
+        ("cluster-announce-ip", "a,b", "Hostnames may only contain"),
+        ("cluster-announce-hostname", "a_b", "Hostnames may only contain"),
+        ("cluster-announce-human-nodename", "a b", "Announced human node name contained"),
         ("server-cpulist", "0-1024", "must list processors"),
         ("server-cpulist", "0-3:0", "must list processors"),
         ("oom-score-adj-values", "0 1", "wrong number of arguments"),
@@ -111,7 +126,11 @@ fn errors_name_the_line_and_the_cause() {
         ("port\u{a0}1", "unknown setting; put a plain space between 'port' and its value"),
         ("LoadModule x", "loadmodule: Ochre loads no modules; Bloom filters are built in"),
         ("slaveof db x", "slaveof \"db x\": Invalid master port"),
-        ("cluster-enabled yes", "cluster-enabled \"yes\": Ochre has no cluster mode"),
+        ("cluster-databases 2", "cluster-databases \"2\": A node of a cluster has one database"),
+        (
+            "cluster-etcd http://me:secret@etcd",
+            "cluster-etcd: a URL may hold no login; use cluster-etcd-user and cluster-etcd-password",
+        ),
         ("rename-command KEYS", "'rename-command' takes a command, then its new name or \"\""),
         ("port", "'port' needs a value"),
         ("requirepass two words", "'requirepass' takes one value, but has 2"),
@@ -162,7 +181,7 @@ fn no_name_is_in_two_classes() {
 
 #[test]
 fn what_cannot_be_given_is_accepted_when_turned_off() {
-    let text = "replicaof NO ONE\ncluster-enabled No\nmin-slaves-to-write 0\nhz 1\nhz 10";
+    let text = "replicaof NO ONE\nimport-mode No\nmin-slaves-to-write 0\nhz 1\nhz 10";
     assert_eq!(read(text), Ok(Config::default()));
 }
 
@@ -241,4 +260,15 @@ fn bad_command_lines_are_explained() {
     ] {
         assert_eq!(start(&args, ""), Err(message.into()));
     }
+}
+
+#[test]
+fn a_node_of_a_cluster_has_etcd_one_database_and_no_primary_of_its_own() {
+    assert!(read("cluster-enabled yes").unwrap_err().contains("set cluster-etcd to"));
+    let node = "cluster-enabled yes\ncluster-etcd http://etcd:2379\ndatabases 4\n";
+    assert_eq!(read(node).unwrap().databases, 1);
+    assert_eq!(
+        read(&format!("{node}replicaof db 1")).unwrap_err(),
+        "cluster-enabled: replicaof directive not allowed in cluster mode"
+    );
 }

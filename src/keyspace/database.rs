@@ -2,6 +2,7 @@
 
 use super::Key;
 use super::deadlines::{DeadlineIndex, noted};
+use super::slots::SlotIndex;
 use super::snapshot::{Snapshot, Walk};
 use crate::base::clock::Millis;
 use crate::collections::table::Table;
@@ -16,6 +17,7 @@ pub struct Database {
     pub(super) entries: Table<Entry>,
     pub(super) deadlines: DeadlineIndex,
     pub(super) walk: Option<Walk>,
+    pub(super) slots: Option<Box<SlotIndex>>,
     /// How far eviction has come in hash order.
     pub(super) hand: u64,
     expiring: usize,
@@ -99,6 +101,9 @@ impl Database {
             self.timed_hash_changed(key, false, true, Hash::earliest_deadline(&entry));
         }
         self.entries.insert_new(key, entry);
+        if self.slots.is_some() {
+            self.index_added(key);
+        }
     }
 
     pub(super) fn remove(&mut self, key: Key, snapshot: &mut Snapshot) -> Option<Entry> {
@@ -106,6 +111,9 @@ impl Database {
         snapshot.preserve(&self.walk, &mut entry);
         self.deadline_changed(key, entry.deadline(), None);
         self.timed_hashes -= usize::from(Hash::is_timed(&entry));
+        if self.slots.is_some() {
+            self.index_removed(key);
+        }
         Some(entry)
     }
 }

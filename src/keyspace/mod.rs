@@ -13,6 +13,7 @@ mod field_expiry;
 mod garbage;
 mod journal;
 mod read;
+mod slots;
 mod snapshot;
 mod usage;
 mod write;
