@@ -59,12 +59,14 @@ fn config_set(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let may_change_protected =
         cx.config.enable_protected_configs.allows(cx.client().endpoints.is_loopback());
     let mut settings = Vec::new();
-    for (index, [name, _]) in pairs.iter().enumerate() {
+    for (index, [name, value]) in pairs.iter().enumerate() {
         let setting = Setting::find(name).ok_or_else(|| {
             Error::quoting("Unknown option or number of arguments for CONFIG SET -", name)
         })?;
+        let is_immutable = setting.change == Change::AtStartup
+            || setting.change == Change::OwnAtStartup && setting.get(&cx.config) != *value;
         match setting.change {
-            Change::AtStartup => return Err(refusal(name, "can't set immutable config")),
+            _ if is_immutable => return Err(refusal(name, "can't set immutable config")),
             Change::Protected if !may_change_protected => {
                 return Err(refusal(name, "can't set protected config"));
             }

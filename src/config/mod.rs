@@ -64,6 +64,9 @@ impl Config {
 pub enum Change {
     /// Only in redis.conf or on the command line.
     AtStartup,
+    /// Likewise, but CONFIG SET accepts the value that it has. For settings that Redis lacks: a tool
+    /// that writes back all of `CONFIG GET *` cannot know to leave them out.
+    OwnAtStartup,
     /// By CONFIG SET as well.
     Live,
     /// By CONFIG SET as well, if `enable-protected-configs` allows it.

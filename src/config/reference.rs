@@ -34,7 +34,7 @@ fn default(setting: &Setting) -> String {
 fn working_row(setting: &Setting) -> String {
     let change = match setting.change {
         Change::Live => "",
-        Change::AtStartup => " *Start-up.*",
+        Change::AtStartup | Change::OwnAtStartup => " *Start-up.*",
         Change::Protected => " *Protected.*",
     };
     format!("| {} | `{}` | {}{change} |\n", names(setting), default(setting), setting.doc())

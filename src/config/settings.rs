@@ -111,11 +111,11 @@ settings! {
 
     ["Console"]
     /// Port of the console and of /metrics; 0 for none.
-    "http-port" => http_port: u16 = 0, Integer(0, 65535), AtStartup;
+    "http-port" => http_port: u16 = 0, Integer(0, 65535), OwnAtStartup;
     /// Addresses that the console listens on.
-    "http-bind" => http_bind: Vec<String> = vec!["127.0.0.1".into()], Words, AtStartup;
+    "http-bind" => http_bind: Vec<String> = vec!["127.0.0.1".into()], Words, OwnAtStartup;
     /// Host names by which the console is reached, besides localhost and IP addresses.
-    "http-hosts" => http_hosts: Vec<String> = Vec::new(), Words, AtStartup;
+    "http-hosts" => http_hosts: Vec<String> = Vec::new(), Words, OwnAtStartup;
 
     ["Access"]
     /// Serve only loopback clients while no password is set.
@@ -412,20 +412,23 @@ settings! {
     /// Whether the server is a node of a cluster.
     "cluster-enabled" => cluster_enabled: bool = false, YesNo, AtStartup;
     /// Client URLs of the etcd that holds the cluster's map, separated by commas or spaces.
-    "cluster-etcd" => cluster_etcd: Vec<String> = Vec::new(), Urls, AtStartup;
+    "cluster-etcd" => cluster_etcd: Vec<String> = Vec::new(), Urls, OwnAtStartup;
     /// Name that keeps this cluster apart from others in the same etcd.
-    "cluster-name" => cluster_name: String = "default".into(), CLUSTER_NAME, AtStartup;
+    "cluster-name" => cluster_name: String = "default".into(), CLUSTER_NAME, OwnAtStartup;
     /// User as which the node logs in to etcd; empty for none.
-    "cluster-etcd-user" => cluster_etcd_user: String = String::new(), ANY_TEXT, AtStartup;
+    "cluster-etcd-user" => cluster_etcd_user: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// That user's password.
-    "cluster-etcd-password" => cluster_etcd_password: String = String::new(), ANY_TEXT, AtStartup;
+    "cluster-etcd-password"
+        => cluster_etcd_password: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// PEM file with the authorities that may sign etcd's certificate; needed for https.
     "cluster-etcd-ca-cert-file"
-        => cluster_etcd_ca_cert_file: String = String::new(), ANY_TEXT, AtStartup;
+        => cluster_etcd_ca_cert_file: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// PEM file with the certificate that the node shows to etcd; empty for none.
-    "cluster-etcd-cert-file" => cluster_etcd_cert_file: String = String::new(), ANY_TEXT, AtStartup;
+    "cluster-etcd-cert-file"
+        => cluster_etcd_cert_file: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// PEM file with that certificate's private key.
-    "cluster-etcd-key-file" => cluster_etcd_key_file: String = String::new(), ANY_TEXT, AtStartup;
+    "cluster-etcd-key-file"
+        => cluster_etcd_key_file: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// File in dir in which the node keeps its identity.
     "cluster-config-file" => cluster_config_file: String = "nodes.conf".into(), FILE_NAME, AtStartup;
     /// Milliseconds of silence after which a node counts as failed.

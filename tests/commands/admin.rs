@@ -35,6 +35,18 @@ fn config_set_changes_all_or_nothing() {
 }
 
 #[test]
+fn start_up_settings_that_redis_lacks_accept_the_value_that_they_have() {
+    check(&format!(
+        "CONFIG SET http-port 0 http-bind 127.0.0.1 http-hosts '' => +OK
+         CONFIG SET cluster-name default cluster-etcd '' cluster-etcd-user '' => +OK
+         CONFIG SET http-port 1 => {FAILED} 'http-port') - can't set immutable config
+         CONFIG SET http-port 0 http-hosts a => {FAILED} 'http-hosts') - can't set immutable config
+         CONFIG SET http-port 0 http-port 0 => {FAILED} 'http-port') - duplicate parameter
+         CONFIG GET http-port http-bind => *4 $9 http-port $1 0 $9 http-bind $9 127.0.0.1"
+    ));
+}
+
+#[test]
 fn settings_that_do_nothing_are_checked_kept_or_refused() {
     check(&format!(
         "CONFIG SET hz 50 rdma-rx-size 2MB slave-lazy-flush YES => +OK
