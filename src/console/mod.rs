@@ -26,6 +26,7 @@ use tokio::sync::oneshot;
 
 pub use http::MOST_CONNECTIONS;
 
+use crate::config::Config;
 use crate::engine::{Engine, Service};
 use crate::insight::Insight;
 use answers::{Answer, Question};
@@ -51,6 +52,18 @@ struct Desk {
 }
 
 impl Desk {
+    fn new(config: &Config, engine: Waker) -> Self {
+        Self {
+            question: Mutex::default(),
+            has_question: AtomicBool::new(false),
+            queue: tokio::time::Instant::now().into(),
+            engine,
+            is_ready: AtomicBool::new(false),
+            history: History::default(),
+            hosts: [&config.http_hosts[..], &config.http_bind, &["localhost".into()]].concat(),
+        }
+    }
+
     /// `None` if the engine does not answer in time.
     async fn ask(&self, question: Question) -> Option<Answer> {
         let exchange = async {
@@ -81,15 +94,7 @@ pub fn start(engine: &mut Engine, listeners: Vec<TcpListener>, waker: Waker) -> 
         return Ok(());
     }
     let config = &engine.config;
-    let desk = Arc::new(Desk {
-        question: Mutex::default(),
-        has_question: AtomicBool::new(false),
-        queue: tokio::time::Instant::now().into(),
-        engine: waker,
-        is_ready: AtomicBool::new(false),
-        history: History::default(),
-        hosts: [&config.http_hosts[..], &config.http_bind, &["localhost".into()]].concat(),
-    });
+    let desk = Arc::new(Desk::new(config, waker));
     http::spawn(listeners, desk.clone())?;
     tracing::info!("The console is on port {}", config.http_port);
     Insight::of(engine).start_watching(engine);
@@ -100,8 +105,8 @@ pub fn start(engine: &mut Engine, listeners: Vec<TcpListener>, waker: Waker) -> 
 impl Service for Console {
     fn end_turn(&self, engine: &mut Engine) {
         let desk = &*self.desk;
-        let is_ready = !engine.is_loading && engine.busy.is_none() && !engine.is_shutting_down;
-        desk.is_ready.store(is_ready, Ordering::Relaxed);
+        let refuses_reads = engine.is_loading || engine.busy.is_some() || engine.is_stale();
+        desk.is_ready.store(!refuses_reads && !engine.is_shutting_down, Ordering::Relaxed);
         if desk.has_question.load(Ordering::Relaxed)
             && desk.has_question.swap(false, Ordering::Acquire)
         {
@@ -119,4 +124,44 @@ impl Service for Console {
     }
 
     fn configure(&self, _: &mut Engine) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::clock::Clock;
+    use crate::engine::Endpoints;
+
+    /// The status that a request would get if it came from `peer`. No socket is used.
+    fn status(config: &Config, peer: &str, path: &str) -> u16 {
+        let mut engine = Engine::new(config.clone(), crate::commands::FAMILIES, Clock::system(), 1);
+        let desk = Arc::new(Desk::new(config, Waker::noop().clone()));
+        let console = Console { desk: desk.clone(), recorder: RefCell::default() };
+        let from = Endpoints::ip(peer.parse().unwrap(), "192.0.2.1:80".parse().unwrap(), 0);
+        let request = hyper::Request::get(path).header("host", "192.0.2.1").body(()).unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let request = request.into_parts().0;
+        let response = runtime.spawn(async move { routes::respond(&desk, &from, request).await });
+        runtime.block_on(async {
+            while !response.is_finished() {
+                console.end_turn(&mut engine);
+                tokio::task::yield_now().await;
+            }
+            response.await.unwrap().status().as_u16()
+        })
+    }
+
+    #[test]
+    fn protected_mode_gives_other_machines_only_the_health_paths() {
+        let (mut config, stranger) = (Config::default(), "192.0.2.7:5000");
+        let paths = ["/", "/state", "/metrics", "/healthz", "/readyz"];
+        assert_eq!(paths.map(|path| status(&config, stranger, path)), [403, 403, 403, 200, 200]);
+        for neighbour in ["127.0.0.1:5000", "[::1]:5000", "[::ffff:127.0.0.1]:5000"] {
+            assert_eq!(status(&config, neighbour, "/"), 200);
+        }
+        config.protected_mode = false;
+        assert_eq!(status(&config, stranger, "/"), 200);
+        (config.protected_mode, config.requirepass) = (true, "secret".into());
+        assert_eq!(status(&config, stranger, "/"), 401);
+    }
 }

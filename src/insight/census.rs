@@ -6,7 +6,7 @@
 
 use std::mem;
 
-use super::expiries::{Calendar, Spike};
+use super::expiries::{Calendar, Spike, Step};
 use super::prefix::{MOST_LEVELS, Prefixes};
 use super::sketch::{LONGEST_NAME, Sketch};
 use crate::base::clock::Millis;
@@ -37,6 +37,14 @@ impl Tally {
     }
 }
 
+/// What a round has found under one prefix.
+#[derive(Default)]
+pub(super) struct Branch {
+    pub tally: Tally,
+    /// When its keys expire, for a user who may not read all keys. The size of a round bounds it.
+    pub steps: Vec<Step>,
+}
+
 #[derive(Clone)]
 pub struct BigKey {
     pub database: usize,
@@ -51,7 +59,7 @@ pub(super) struct Survey {
     pub stretches: usize,
     pub total: Tally,
     /// Of all databases together.
-    pub prefixes: Sketch<Tally>,
+    pub prefixes: Sketch<Branch>,
     pub calendar: Calendar,
 }
 
@@ -63,16 +71,19 @@ impl Survey {
 
     fn add(&mut self, stored: &Stored, bytes: usize) {
         let (weight, mut slots) = (self.stretches as f64, [None; MOST_LEVELS]);
+        let step = stored.deadline().and_then(|deadline| self.calendar.step_of(deadline));
         self.total.add(stored, bytes, weight);
         for (prefix, slot) in Prefixes::of(stored.key()).iter().zip(&mut slots) {
             // A prefix earns its place by its keys or by its memory.
-            if let Some((index, tally)) = self.prefixes.add(0, prefix, 1.0 + bytes as f64 / 256.0) {
-                tally.add(stored, bytes, weight);
+            if let Some((index, branch)) = self.prefixes.add(0, prefix, 1.0 + bytes as f64 / 256.0)
+            {
+                branch.tally.add(stored, bytes, weight);
+                branch.steps.extend(step);
                 *slot = Some(index);
             }
         }
-        if let Some(deadline) = stored.deadline() {
-            self.calendar.add(deadline, slots);
+        if let Some(step) = step {
+            self.calendar.add(step, slots);
         }
     }
 }

@@ -13,6 +13,9 @@ const LEAST_SHARE: f64 = 0.05;
 /// How many times more keys expire in a spike than in as long a time before it, and after it.
 const LEAST_HEIGHT: u32 = 4;
 
+/// A place in a calendar.
+pub(super) type Step = u16;
+
 /// A majority vote among the slots of the prefixes at one level.
 #[derive(Clone, Copy, Default)]
 struct Vote {
@@ -50,11 +53,16 @@ impl Calendar {
         }
     }
 
+    /// `None` for a deadline outside the day.
+    pub fn step_of(&self, deadline: Millis) -> Option<Step> {
+        let step = Step::try_from((deadline - self.start).div_euclid(STEP_MILLIS)).ok();
+        step.filter(|&step| usize::from(step) < STEPS)
+    }
+
     /// `slots` are those of the key's prefixes, by level.
-    pub fn add(&mut self, deadline: Millis, slots: [Option<usize>; MOST_LEVELS]) {
-        let step = (deadline - self.start).div_euclid(STEP_MILLIS) as usize;
-        let Some(count) = self.counts.get_mut(step) else { return };
-        *count += 1;
+    pub fn add(&mut self, step: Step, slots: [Option<usize>; MOST_LEVELS]) {
+        let step = usize::from(step);
+        self.counts[step] += 1;
         for (vote, slot) in self.votes[step].iter_mut().zip(slots) {
             match slot {
                 Some(slot) if vote.lead == 0 || vote.slot == slot as u32 => {

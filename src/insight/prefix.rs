@@ -58,6 +58,11 @@ pub(super) fn parent(prefix: &[u8]) -> Option<&[u8]> {
     start.iter().rposition(|&byte| byte == b':').map(|end| &prefix[..=end])
 }
 
+/// The prefixes above it, nearest first.
+pub(super) fn ancestors(prefix: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(parent(prefix), |prefix| parent(prefix))
+}
+
 /// What every key under a prefix starts with.
 pub(super) fn literal_start(prefix: &[u8]) -> &[u8] {
     prefix.split(|&byte| byte == b'*').next().unwrap_or_default()

@@ -1,9 +1,9 @@
 //! What the samples say, as plain data, for one user.
 
 use super::Watch;
-use super::census::{BigKey, Tally};
+use super::census::{BigKey, Survey, Tally};
 use super::findings::Finding;
-use super::prefix::{literal_start, parent};
+use super::prefix::{ancestors, literal_start};
 use super::sketch::{Slot, highest};
 use super::traffic::KeyTraffic;
 use crate::base::clock::Millis;
@@ -54,6 +54,10 @@ pub struct Report {
     pub expiries: Expiries,
 }
 
+fn sees_prefix(user: Option<&User>, prefix: &[u8]) -> bool {
+    user.is_none_or(|user| user.may_read_all_under(literal_start(prefix)))
+}
+
 impl Watch {
     /// With no user, nothing is hidden.
     pub(super) fn report(&self, db: &Keyspace, user: Option<&User>) -> Report {
@@ -62,19 +66,31 @@ impl Watch {
         let findings =
             findings.filter(|found| user.is_none_or(|user| found.subject.is_visible_to(user)));
         let big_keys = self.census.biggest.iter().filter(|key| may_read(&key.name));
-        let survey = &self.census.latest;
         Report {
             findings: findings.cloned().collect(),
             hot_keys: self.hot_keys(db, may_read),
             big_keys: big_keys.take(KEYS_SHOWN).cloned().collect(),
             prefixes: self.tree(db.now(), user),
-            total: survey.total,
-            expiries: Expiries {
-                start: survey.calendar.start,
-                samples: survey.calendar.counts.clone(),
-                weight: survey.stretches,
-            },
+            total: self.census.latest.total,
+            expiries: self.expiries(user),
         }
+    }
+
+    fn expiries(&self, user: Option<&User>) -> Expiries {
+        let Survey { stretches, prefixes, calendar, .. } = &self.census.latest;
+        let mut samples = calendar.counts.clone();
+        if !sees_prefix(user, b"") {
+            samples.fill(0);
+            // A key is in each of its prefixes, and counts for the shortest that is seen.
+            let is_counted = |name| sees_prefix(user, name) && prefixes.get(0, name).is_some();
+            let widest = prefixes
+                .iter()
+                .filter(|slot| is_counted(&slot.name) && !ancestors(&slot.name).any(is_counted));
+            for &step in widest.flat_map(|slot| &slot.figures.steps) {
+                samples[usize::from(step)] += 1;
+            }
+        }
+        Expiries { start: calendar.start, samples, weight: *stretches }
     }
 
     fn hot_keys(&self, db: &Keyspace, may_read: impl Fn(&[u8]) -> bool) -> Vec<HotKey> {
@@ -102,7 +118,8 @@ impl Watch {
 
     fn tree(&self, now: Millis, user: Option<&User>) -> Vec<Prefix> {
         let (survey, traffic) = (&self.census.latest, &self.traffic);
-        let tally = |name| survey.prefixes.get(0, name).copied().unwrap_or_default();
+        let tally =
+            |name| survey.prefixes.get(0, name).map_or_else(Tally::default, |branch| branch.tally);
         let counts = |name| {
             traffic
                 .prefixes
@@ -122,16 +139,13 @@ impl Watch {
             .chain(asked_for.filter(|name| survey.prefixes.get(0, name).is_none()))
             .map(|name| (name, share(name)))
             .filter(|&(_, share)| share >= LEAST_PREFIX_SHARE)
-            .filter(|(name, _)| {
-                user.is_none_or(|user| user.may_read_all_under(literal_start(name)))
-            });
+            .filter(|(name, _)| sees_prefix(user, name));
         let names = highest(names, PREFIXES_SHOWN, |&(_, share)| share);
         // Ordered by figures that change slowly, so that rows keep their places.
         let names =
             highest(names.into_iter().map(|(name, _)| name), usize::MAX, |name| tally(name).bytes);
         let above = Vec::from_iter(names.iter().map(|name| {
-            let mut ancestors = std::iter::successors(parent(name), |name| parent(name));
-            ancestors.find_map(|ancestor| names.iter().position(|&name| name == ancestor))
+            ancestors(name).find_map(|ancestor| names.iter().position(|&name| name == ancestor))
         }));
         let children = |of: Option<usize>, depth: usize| {
             let all = (0..names.len()).filter(|&index| above[index] == of);

@@ -110,6 +110,7 @@ impl<T: Default> Sketch<T> {
 
     pub fn clear(&mut self) {
         self.claims.fill(Claim::default());
+        self.slots.iter_mut().for_each(|slot| slot.figures = T::default());
     }
 }
 

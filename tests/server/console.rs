@@ -48,6 +48,10 @@ impl Console {
     }
 }
 
+fn json(response: &str) -> serde_json::Value {
+    serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+}
+
 #[test]
 fn only_reads_for_known_hosts_are_served() {
     let console = Console::start(&["--http-hosts", "cache.example"]);
@@ -145,6 +149,46 @@ fn a_user_sees_the_names_that_it_may_read_and_no_value() {
 }
 
 #[test]
+fn the_chart_of_expiries_counts_the_keys_that_the_user_may_read() {
+    let console = Console::start(&[]);
+    let mut client = console.server.client();
+    for key in ["shop:item:1", "shop:item:2", "shop:page:1", "bank:card:1", "bank:1:due", "bare"] {
+        client.run(&format!("SET {key} v EX 1800"));
+    }
+    let expiring = |patterns: &str| -> u64 {
+        let rules = format!("ACL SETUSER ada reset on >pw +info +diagnose {patterns}");
+        assert_eq!(console.server.run(&rules), Value::simple("OK"));
+        let state = json(&console.get_as("ada:pw", "/state").1);
+        let bars = state["samples"]["expiries"]["hour"].as_array().unwrap();
+        bars.iter().map(|bar| bar.as_u64().unwrap()).sum()
+    };
+    eventually("the keys are counted", || expiring("%R~*") == 6);
+    let patterns = ["~shop:*", "~shop:item:* ~bank:*", "~shop:page:* %W~bank:*", ""];
+    assert_eq!(patterns.map(expiring), [3, 4, 1, 0]);
+}
+
+#[test]
+fn replication_shows_in_the_metrics_and_in_readiness() {
+    let (primary, replica) = (Console::start(&[]), Console::start(&[]));
+    replica.server.follow(primary.server.port());
+    replica.server.catch_up_with(&primary.server);
+    let [from, to] = [&primary, &replica].map(|console| console.server.port());
+    let link = format!(r#"redis_master_link_up{{master_host="127.0.0.1",master_port="{from}"}}"#);
+    let lag = format!(r#"seconds{{slave_ip="127.0.0.1",slave_port="{to}",slave_state="online"}}"#);
+    eventually("the replica is online", || primary.get("/metrics").1.contains(&lag));
+    assert!(replica.get("/metrics").1.contains(&format!("{link} 1\n")));
+
+    primary.server.run("CONFIG SET requirepass unknown");
+    replica.server.run("CLIENT KILL TYPE master");
+    eventually("the link is down", || replica.get("/metrics").1.contains(&format!("{link} 0\n")));
+    assert_eq!(replica.get("/readyz").0, 200);
+    replica.server.run("CONFIG SET replica-serve-stale-data no");
+    eventually("it is not ready", || replica.get("/readyz").0 == 503);
+    replica.server.run("CONFIG SET masterauth unknown");
+    eventually("it is ready again", || replica.get("/readyz").0 == 200);
+}
+
+#[test]
 fn any_key_name_stays_text() {
     let console = Console::start(&[]);
     let (mut client, key) = (console.server.client(), b"\xff\"} 1\n\\<b>:\0");
@@ -152,9 +196,7 @@ fn any_key_name_stays_text() {
     client.call(&[&b"MGET"[..], key, key, key, key, key, key, key, key, key]);
     let metrics = console.get("/metrics").1;
     assert!(metrics.contains(r#"{db="db0",key="\"\\xff\\\"} 1\\n\\\\<b>:\\x00\""} "#), "{metrics}");
-    let response = console.get("/state").1;
-    let state: serde_json::Value =
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap();
+    let state = json(&console.get("/state").1);
     assert_eq!(state["samples"]["hotKeys"][0]["name"], r#""\xff\"} 1\n\\<b>:\x00""#);
 }
 

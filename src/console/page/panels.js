@@ -5,6 +5,8 @@
 import { NONE, bytes, count, duration, element, micros, percent, show, timeOfDay } from './text.js';
 
 const LONGEST_NAME = 160;
+// A healthy replica reports once a second.
+const SILENT_SECONDS = 3;
 
 /** @param {string} words */
 export const nothing = (words) => element('p', 'empty', words);
@@ -130,12 +132,17 @@ export function showReplication({ info }) {
     const isUp = info.master_link_status === 'up';
     const link = info.master_sync_in_progress === '1' ? 'receiving a snapshot' : `link ${info.master_link_status}`;
     facts.push(['Primary', `${info.master_host}:${info.master_port}, ${link}`, isUp ? 'good' : 'bad']);
+    if (info.master_link_error) facts.push(['Cause', info.master_link_error]);
+    if (info.master_link_stopped === '1') facts.push(['Retrying', 'not until REPLICAOF is sent again', 'bad']);
   }
   facts.push(['Replicas', info.connected_slaves ?? NONE]);
   for (const [, list = ''] of Object.entries(info).filter(([field]) => /^slave\d+$/.test(field))) {
-    const { ip, port, state, offset } = Object.fromEntries(list.split(',').map((part) => part.split('=')));
+    const { ip, port, state, offset, lag } = Object.fromEntries(list.split(',').map((part) => part.split('=')));
     const behind = bytes(Math.max(0, Number(info.master_repl_offset) - Number(offset)));
-    facts.push([`${ip}:${port}`, state === 'online' ? `online, ${behind} behind` : state, state === 'online' ? 'good' : '']);
+    const address = `${ip}:${port}`;
+    if (state !== 'online') facts.push([address, state === 'wait_bgsave' ? 'waiting for a snapshot' : 'receiving a snapshot']);
+    else if (Number(lag) >= SILENT_SECONDS) facts.push([address, `silent for ${duration(Number(lag))}, ${behind} behind`, 'bad']);
+    else facts.push([address, `online, ${behind} behind`, 'good']);
   }
   facts.push(['Offset', Number(info.master_repl_offset).toLocaleString('en')]);
   showFacts('replication', facts);

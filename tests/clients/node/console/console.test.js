@@ -4,7 +4,10 @@
 import assert from 'node:assert/strict';
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chromium } from 'playwright-core';
@@ -12,7 +15,7 @@ import { createClient } from 'redis';
 
 import { browse, stock } from './shop.js';
 
-const { CHROMIUM, CONSOLE_URL, PROMTOOL, REDIS_EXPORTER, REDIS_URL, SCREENSHOTS } = process.env;
+const { CHROMIUM, CONSOLE_URL, OCHRE_SERVER, PROMTOOL, REDIS_EXPORTER, REDIS_URL, SCREENSHOTS } = process.env;
 const { username, password } = new URL(REDIS_URL);
 const MARKUP = '<img src=x onerror=alert(1)>';
 const PATIENCE = 60_000;
@@ -31,17 +34,29 @@ async function screenshots(page, name) {
   }
 }
 
-test('the page shows an empty server, then the troubles of a busy one', async (t) => {
+async function freePort() {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+  return port;
+}
+
+async function newPage(t) {
   const args = ['--disable-gpu', '--disable-quic', '--disable-background-networking', '--disable-component-update'];
   const browser = await chromium.launch({ executablePath: CHROMIUM, args });
   t.after(() => browser.close());
   const page = await browser.newPage({ httpCredentials: { username, password } });
   page.setDefaultTimeout(PATIENCE);
+  return { page, shows: (selector, hasText) => page.locator(selector, { hasText }).first().waitFor() };
+}
+
+test('the page shows an empty server, then the troubles of a busy one', async (t) => {
+  const { page, shows } = await newPage(t);
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
   page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
   page.on('request', (request) => request.url().startsWith(CONSOLE_URL) || faults.push(request.url()));
-  const shows = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 
   await page.goto(CONSOLE_URL);
   await shows('#findings', 'No trouble found');
@@ -105,10 +120,7 @@ function series(text) {
 const families = (text) => new Map([...text.matchAll(/^# TYPE (redis_\w+) (\w+)$/gm)].map((match) => match.slice(1)));
 
 test("the metrics are redis_exporter's, and promtool accepts them", async (t) => {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const address = `127.0.0.1:${probe.address().port}`;
-  await once(probe.close(), 'close');
+  const address = `127.0.0.1:${await freePort()}`;
   const exporter = spawn(REDIS_EXPORTER, [`--redis.addr=${REDIS_URL}`, `--web.listen-address=${address}`], { stdio: 'ignore' });
   t.after(() => exporter.kill());
   await client.get('missing');
@@ -143,4 +155,32 @@ test("the metrics are redis_exporter's, and promtool accepts them", async (t) =>
   };
   const excused = new Set(complaints(theirs));
   assert.deepEqual(complaints(ours).filter((line) => !excused.has(line)), []);
+});
+
+test('the page shows a replica from both ends, and why its link is down', async (t) => {
+  const { page, shows } = await newPage(t);
+  const [primaryPort, port, httpPort] = [new URL(REDIS_URL).port, await freePort(), await freePort()];
+  const dir = await mkdtemp(join(tmpdir(), 'ochre-'));
+  const flags = `--bind 127.0.0.1 --port ${port} --http-port ${httpPort} --appendonly no --masterauth ${password}`;
+  // The primary only shows this name, which must wrap on a phone.
+  const name = 'cache_1.cache_headless.shop_production.svc.cluster.invalid';
+  const link = `--replicaof 127.0.0.1 ${primaryPort} --replica-announce-ip ${name}`;
+  const args = [...`${flags} ${link}`.split(' '), '--save', '', '--dir', dir];
+  const replica = spawn(OCHRE_SERVER, args, { stdio: 'ignore' });
+  t.after(() => replica.kill('SIGKILL'));
+  t.after(() => rm(dir, { recursive: true }));
+
+  await page.goto(CONSOLE_URL);
+  await shows('#replication', `${name}:${port}online, 0 B behind`);
+  await screenshots(page, 'primary');
+  replica.kill('SIGSTOP');
+  await shows('#replication .bad', 'silent for');
+  replica.kill('SIGCONT');
+
+  await page.goto(`http://127.0.0.1:${httpPort}`);
+  await shows('#replication .good', `127.0.0.1:${primaryPort}, link up`);
+  await client.sendCommand(['ACL', 'SETUSER', 'default', '-psync']);
+  await client.sendCommand(['CLIENT', 'KILL', 'TYPE', 'replica']);
+  await shows('#replication', /link downCause.*NOPERM/);
+  await screenshots(page, 'replica');
 });
