@@ -109,6 +109,7 @@ impl Engine {
             [engine.db.changes(), engine.db.stats.hits.get(), engine.db.stats.misses.get()]
         };
         let (start, before, weight) = (self.reply.mark(), counts(self), self.sampler.weight);
+        let borrowed = self.reply.borrowed();
         let started = self.sampler.shows_all.then(|| self.steady_nanos());
         let succeeded = self.call(id, words, None);
         let after = counts(self);
@@ -118,7 +119,7 @@ impl Engine {
             by_script,
             weight,
             nanos: started.map_or(0, |started| self.steady_nanos() - started),
-            reply_len: self.reply.since(start).len(),
+            reply_len: self.reply.since(start).len() + self.reply.borrowed() - borrowed,
             succeeded,
             made_changes: after[0] != before[0],
             hits: after[1].saturating_sub(before[1]),

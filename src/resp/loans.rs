@@ -81,6 +81,16 @@ mod tests {
     use crate::resp::Reply;
 
     #[test]
+    fn a_small_part_does_not_keep_its_string_alive() {
+        let (mut reply, value) =
+            (Reply { may_borrow: true, ..Reply::default() }, Rc::new(vec![0; 100]));
+        reply.bulk_shared(&value, 10..59);
+        assert_eq!(Rc::strong_count(&value), 1);
+        reply.bulk_shared(&value, 10..60);
+        assert_eq!((Rc::strong_count(&value), reply.borrowed()), (2, 50));
+    }
+
+    #[test]
     fn a_reply_with_loans_has_the_bytes_of_one_with_copies() {
         let mut random = SmallRng::seed_from_u64(5);
         for _ in 0..300 {

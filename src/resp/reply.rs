@@ -190,7 +190,8 @@ impl Reply {
 
     /// Part of a long string, which it holds on to rather than copies if it may.
     pub fn bulk_shared(&mut self, bytes: &Rc<Vec<u8>>, part: Range<usize>) {
-        if !self.may_borrow {
+        // A loan keeps the whole string alive, and its client is charged only for the part.
+        if !self.may_borrow || part.len() < bytes.len() / 2 {
             return self.bulk(&bytes[part]);
         }
         self.header(b'$', part.len() as i64);

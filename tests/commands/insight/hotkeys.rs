@@ -61,3 +61,15 @@ fn a_session_samples_and_ends_by_itself() {
     let bytes: u32 = reply.rsplit(':').next().unwrap().parse().unwrap();
     assert!((8000..12_000).contains(&bytes), "{reply}");
 }
+
+#[test]
+fn a_reply_that_is_not_copied_counts_in_full() {
+    let mut server = Server::new();
+    server.check("SETRANGE a 99999 x => :100000\nHOTKEYS START METRICS 1 NET => +OK");
+    let reader = server.connect();
+    server.engine.clients[reader].reply.may_borrow = true;
+    server.engine.run(reader, &b"*2\r\n$3\r\nGET\r\n$1\r\na\r\n".repeat(2), |_| ());
+    assert_eq!(server.engine.clients[reader].reply.borrowed(), 200_000);
+    let reply = server.run("HOTKEYS GET");
+    assert!(reply.ends_with("by-net-bytes *2 $1 a :200062"), "{reply}");
+}
