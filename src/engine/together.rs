@@ -32,6 +32,15 @@ fn keeps_to_itself(flags: Flags) -> bool {
 }
 
 impl Engine {
+    /// Closes a client that waits and has hung up. Its connection would, but only in its turn, and a
+    /// push that ran together before that would give it an element which nobody receives.
+    pub fn abandon_wait(&mut self, key: ClientKey) {
+        if self.clients[key].parked.is_some() {
+            self.unpark(key);
+            self.clients[key].mode |= Mode::CLOSING;
+        }
+    }
+
     pub fn run_together(&mut self, bytes: &[u8], outlines: &Outlines, shares: &mut [Share]) {
         let (mut batch, mut runs) = (mem::take(&mut self.scratch.0).recycled(), Vec::<Run>::new());
         for share in 0..shares.len() {

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::thread;
 
-use crate::support::{Server, Value, encode_request};
+use crate::support::{Server, Value, encode_request, signal};
 
 fn threaded() -> Server {
     Server::ochre(&["--io-threads", "3"])
@@ -47,4 +47,21 @@ fn a_long_reply_leaves_whole_before_its_connection_closes() {
     let mut output = String::new();
     client.into_stream().read_to_string(&mut output).unwrap();
     assert!(output == format!("${}\r\n{value}\r\n+OK\r\n", value.len()));
+}
+
+#[test]
+fn a_waiter_that_has_hung_up_takes_no_element() {
+    // One I/O thread finds both events at once.
+    let server = Server::ochre(&["--io-threads", "2"]);
+    let (mut waiter, mut pusher) = (server.client(), server.client());
+    assert_eq!(pusher.run("PING"), Value::simple("PONG"));
+    waiter.send(&["BLPOP", "jobs", "0"]);
+    server.await_field("blocked_clients", "1");
+    signal("-STOP", server.pid());
+    drop(waiter);
+    pusher.send(&["RPUSH", "jobs", "job"]);
+    signal("-CONT", server.pid());
+    assert_eq!(pusher.read().value, Value::Integer(1));
+    assert_eq!(pusher.run("LLEN jobs"), Value::Integer(1));
+    server.await_field("connected_clients", "2");
 }

@@ -90,12 +90,17 @@ impl Threads {
         self.notices.take(&mut parcels, task);
         for Parcel { messages, bytes, outlines } in parcels.drain(..) {
             for (ticket, notice) in &messages {
-                let client = ClientKey(ticket.slot);
-                if let Notice::Read(_, requests) = notice
-                    && self.relay(*ticket).is_some_and(|relay| !relay.borrow().has_unread())
-                    && is_caught_up(engine, client)
-                {
-                    shares.push(Share { client, requests: requests.clone(), consumed: 0 });
+                let (Some(relay), client) = (self.relay(*ticket), ClientKey(ticket.slot)) else {
+                    continue;
+                };
+                match notice {
+                    Notice::Read(_, requests)
+                        if !relay.borrow().has_unread() && is_caught_up(engine, client) =>
+                    {
+                        shares.push(Share { client, requests: requests.clone(), consumed: 0 });
+                    }
+                    Notice::End | Notice::Broken => engine.abandon_wait(client),
+                    _ => {}
                 }
             }
             engine.run_together(&bytes, &outlines, &mut shares);
