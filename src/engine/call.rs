@@ -180,7 +180,7 @@ impl Engine {
         let nesting = mem::take(&mut self.nesting);
         self.busy = Some(error);
         self.update_observers();
-        host.serve_others(self);
+        self.withholding_pushes(|engine| host.serve_others(engine));
         (self.busy, self.nesting) = (None, nesting);
         self.update_observers();
         self.stopwatch.resume(timing);

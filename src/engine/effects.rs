@@ -57,6 +57,11 @@ impl EffectLog {
         self.start_offset + self.unit_start as u64
     }
 
+    /// Whether the running unit has effects, which `offset` does not count yet.
+    pub(super) fn has_open_unit(&self) -> bool {
+        self.unit_len > 0
+    }
+
     /// The whole units that have not been consumed.
     #[inline]
     pub fn pending(&self) -> &[u8] {

@@ -38,6 +38,11 @@ impl Default for Gate {
 }
 
 impl Client {
+    #[inline]
+    fn output_end(&self) -> u64 {
+        self.bytes_out + self.unsent_len() as u64
+    }
+
     /// How much of the unsent output may leave now.
     #[inline]
     pub fn sendable(&self) -> usize {
@@ -51,7 +56,7 @@ impl Engine {
     pub fn next_to_attend(&mut self) -> Option<ClientKey> {
         let key = self.clients.next_woken()?;
         let client = &mut self.clients[key];
-        let end = client.bytes_out + client.unsent_len() as u64;
+        let end = client.output_end();
         let offset = self.effects.offset();
         // The output of a long script's client is not with it until the script ends.
         if end > client.clearance.judged && key != self.current {
@@ -65,12 +70,35 @@ impl Engine {
         Some(key)
     }
 
+    /// Runs `serve` from inside a long script. The script's writes have no offset until it ends, so
+    /// the output of the clients that it has pushed to is not judged meanwhile.
+    pub(super) fn withholding_pushes(&mut self, serve: impl FnOnce(&mut Self)) {
+        let mut withheld = Vec::new();
+        if self.effects.has_open_unit() && !self.is_gate_open() {
+            let clients = self.clients.iter().filter(|(_, client)| {
+                client.mode.contains(Mode::PUSHED) && client.output_end() > client.clearance.judged
+            });
+            withheld.extend(clients.map(|(key, client)| (key, client.id, client.clearance.judged)));
+        }
+        withheld.iter().for_each(|&(key, ..)| self.clients[key].clearance.judged = u64::MAX);
+        serve(self);
+        for (key, id, judged) in withheld {
+            if self.is_still_connected(key, id) {
+                let client = &mut self.clients[key];
+                client.clearance.judged = judged;
+                // A command of its own has cleared the mark, which the next call needs.
+                client.mode |= Mode::PUSHED;
+                self.clients.wake(key);
+            }
+        }
+    }
+
     /// Lets out the output that depends on no effect past `offset`, and holds all other.
     #[inline]
     pub fn open_gate_to(&mut self, offset: u64) {
         self.gate.safe_offset = offset;
         while let Some(hold) = self.gate.holds.pop_front_if(|hold| hold.offset <= offset) {
-            if self.is_still_connected(&hold) {
+            if self.is_still_connected(hold.client, hold.id) {
                 self.clients[hold.client].clearance.cleared = hold.end;
                 self.clients.wake(hold.client);
             }
@@ -98,7 +126,7 @@ impl Engine {
         let woken = Vec::from_iter(std::iter::from_fn(|| self.next_to_attend()));
         woken.into_iter().for_each(|key| self.clients.wake(key));
         while let Some(hold) = self.gate.holds.pop_front() {
-            if !self.is_still_connected(&hold) {
+            if !self.is_still_connected(hold.client, hold.id) {
                 continue;
             }
             self.unpark(hold.client);
@@ -112,7 +140,7 @@ impl Engine {
         self.open_gate_to(u64::MAX);
     }
 
-    fn is_still_connected(&self, hold: &Hold) -> bool {
-        self.clients.get(hold.client).is_some_and(|client| client.id == hold.id)
+    fn is_still_connected(&self, key: ClientKey, id: u64) -> bool {
+        self.clients.get(key).is_some_and(|client| client.id == id)
     }
 }

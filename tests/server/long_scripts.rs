@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Client, Server, Value};
+use crate::support::{Client, Server, Value, eventually};
 
 const BUSY: &str =
     "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.";
@@ -92,6 +92,45 @@ fn after_a_write_only_shutdown_stops_it() {
     assert_eq!(newer.run("PING"), Value::error(BUSY));
     newer.send(&["SHUTDOWN", "NOSAVE"]);
     assert!(server.wait_for_exit().success());
+}
+
+/// A server with a log, and a client that is subscribed to `news`.
+fn logging_with_subscriber() -> (Server, Client) {
+    let server = Server::ochre(&["--busy-reply-threshold", "10", "--appendonly", "yes"]);
+    let mut subscriber = server.client();
+    subscriber.run("SUBSCRIBE news");
+    (server, subscriber)
+}
+
+#[test]
+fn its_messages_never_leave_if_its_writes_are_never_logged() {
+    let (mut server, mut subscriber) = logging_with_subscriber();
+    let script =
+        "redis.call('SET', 'k', 'v') redis.call('PUBLISH', 'news', 'set') while true do end";
+    let _running = occupy(&server, &["EVAL", script, "0"]);
+    subscriber.send(&["PING"]);
+    let mut newer = server.client();
+    (0..5).for_each(|_| assert_eq!(newer.run("PING"), Value::error(BUSY)));
+    newer.send(&["SHUTDOWN", "NOSAVE"]);
+    assert!(server.wait_for_exit().success());
+    assert!(subscriber.is_closed());
+}
+
+#[test]
+fn its_messages_leave_when_it_ends_or_at_once_if_it_has_not_written() {
+    let (server, mut subscriber) = logging_with_subscriber();
+    let publish = "redis.call('PUBLISH', 'news', 'sent')";
+    let _running = occupy(&server, &["EVAL", &format!("{publish} while true do end"), "0"]);
+    assert_eq!(subscriber.read().value.items()[2], Value::bulk("sent"));
+    assert_eq!(server.run("SCRIPT KILL"), Value::simple("OK"));
+    eventually("it has ended", || !server.run("PING").is_error());
+
+    // It runs until a client has been refused an ECHO.
+    let wait = "while not redis.call('INFO', 'commandstats'):find('cmdstat_echo') do end";
+    let script = format!("redis.call('SET', 'k', 'v') {publish} {wait}");
+    let _running = occupy(&server, &["EVAL", &script, "0"]);
+    assert_eq!(server.run("ECHO now"), Value::error(BUSY));
+    assert_eq!(subscriber.read().value.items()[2], Value::bulk("sent"));
 }
 
 #[test]
