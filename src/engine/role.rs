@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::{ClientKey, Engine, Flags, Mode};
+use crate::config::HostAndPort;
 use crate::keyspace::Key;
 use crate::resp::Error;
 
@@ -27,6 +28,8 @@ pub struct Role {
     pub(super) copied_changes: u64,
     /// Whether clients have been allowed to write since the data was last an exact copy.
     pub(super) was_writable: bool,
+    /// Its full sync came from a replica that had writes of its own.
+    pub has_inherited_writes: bool,
 }
 
 impl Engine {
@@ -46,15 +49,24 @@ impl Engine {
         self.is_replica() && !self.role.is_linked && !self.config.replica_serve_stale_data
     }
 
+    /// Changes `replicaof`, and returns what it was. The host hears of it, as its log shows the role.
+    pub fn replace_primary(&mut self, primary: Option<HostAndPort>) -> Option<HostAndPort> {
+        let old = std::mem::replace(&mut self.config.replicaof, primary);
+        self.host.iter().for_each(|host| host.apply_config(&self.config));
+        old
+    }
+
     /// The data is now exactly what the replication stream gives.
     pub fn note_exact_copy(&mut self) {
         (self.role.copied_changes, self.role.was_writable) = (self.db.changes(), false);
+        self.role.has_inherited_writes = false;
         self.update_observers();
     }
 
-    /// Whether a replica's own clients have made changes, which are in no stream.
+    /// Whether a replica has changes that are in no stream: its own clients', or inherited ones.
     pub fn has_own_writes(&self) -> bool {
-        self.role.was_writable && self.db.changes() != self.role.copied_changes
+        self.role.has_inherited_writes
+            || self.role.was_writable && self.db.changes() != self.role.copied_changes
     }
 
     pub fn stale_refusal() -> Error {

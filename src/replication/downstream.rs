@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use super::history::random_id;
+use super::history::{OWN_WRITES_FIELD, random_id};
 use super::node::Node;
 use super::replica::{Download, Needs, News, Replica, Stage};
 use super::spool::{Filler, Spool};
@@ -104,11 +104,14 @@ impl Node {
             return Ok(spool);
         }
         engine.effects.restart();
-        let fields = vec![
+        let mut fields = vec![
             ("repl-stream-db", self.history.database.to_string()),
             ("repl-id", self.history.id.clone()),
             ("repl-offset", self.history.offset(engine).to_string()),
         ];
+        if engine.is_replica() && engine.has_own_writes() {
+            fields.push((OWN_WRITES_FIELD, "1".into()));
+        }
         let head = Head { fields, is_for_valkey: needs.is_valkey };
         copies::start_transfer(engine, head, filler, Filler::finish).map(|()| spool)
     }

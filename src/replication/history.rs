@@ -6,6 +6,8 @@ use rand::RngExt;
 use crate::engine::{Backlog, Engine};
 
 pub const ID_LEN: usize = 40;
+/// The field by which a replica's snapshot says that it holds more than its place in the stream.
+pub const OWN_WRITES_FIELD: &str = "ochre-own-writes";
 
 pub fn random_id(engine: &mut Engine) -> String {
     (0..ID_LEN / 2).map(|_| format!("{:02x}", engine.random.random::<u8>())).collect()

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::handshake::{FullSync, Progress, Source, Step, Stream};
+use super::history::OWN_WRITES_FIELD;
 use super::node::{Node, Replication};
 use super::payload::{Framing, Payload};
 use super::upstream::Trouble;
@@ -142,6 +143,7 @@ impl Replication {
                 aside.keep_new(engine);
                 copies::start_files_afresh(engine);
                 node.history.adopt(engine, id, offset, database);
+                engine.role.has_inherited_writes = loaded.aux_field(OWN_WRITES_FIELD).is_some();
                 let millis = Node::now(engine) - started;
                 tracing::info!("Loaded {} keys from the primary in {millis} ms", loaded.keys);
                 node.link_up(engine, stream);

@@ -49,7 +49,7 @@ impl Node {
         if !engine.is_replica() {
             engine.note_exact_copy();
         }
-        engine.config.replicaof = Some(primary.clone());
+        engine.replace_primary(Some(primary.clone()));
         self.upstream = Some(Upstream::new(primary));
         engine.role.lacks_replicas = false;
         engine.update_observers();
@@ -58,7 +58,7 @@ impl Node {
     }
 
     pub fn promote(&mut self, engine: &mut Engine) {
-        if engine.config.replicaof.take().is_some() {
+        if engine.replace_primary(None).is_some() {
             self.leave_primary(engine);
             if engine.has_own_writes() {
                 // A partial sync would leave them out.

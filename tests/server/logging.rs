@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::support::{Client, Site, Value, eventually};
+use crate::support::{Client, Server, Site, Value, eventually};
 
 fn log(client: &mut Client, message: &str, times: usize) {
     let script = "for _ = 1, ARGV[2] do redis.log(redis.LOG_NOTICE, ARGV[1]) end return 1";
@@ -29,6 +29,26 @@ fn a_renamed_logfile_is_started_anew_and_follows_the_level() {
     assert_eq!(text("log").lines().count(), 1);
     client.send(&["SHUTDOWN"]);
     assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn each_line_has_the_role_of_its_moment() {
+    let primary = Server::ochre(&[]);
+    let server = Server::ochre(&["--replicaof", "127.0.0.1", &primary.port().to_string()]);
+    server.catch_up_with(&primary);
+    let assert_logs = |message: &str, role: &str| {
+        log(&mut server.client(), message, 1);
+        eventually("it is logged", || server.log().contains(message));
+        assert!(server.log().lines().any(|line| line.contains(message) && line.contains(role)));
+    };
+    assert_logs("as started", ":S ");
+    server.run("REPLICAOF NO ONE");
+    assert_logs("as promoted", ":M ");
+    server.follow(primary.port());
+    server.catch_up_with(&primary);
+    assert_logs("as demoted", ":S ");
+    server.run("CONFIG SET log-format logfmt");
+    assert_logs("in logfmt", " role=replica ");
 }
 
 #[test]

@@ -7,13 +7,22 @@ use crate::config::{Config, LogFormat, LogLevel, TimestampFormat};
 const LONGEST_MESSAGE: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub struct Style(LogFormat, TimestampFormat);
+pub struct Style {
+    format: LogFormat,
+    timestamp: TimestampFormat,
+    is_replica: bool,
+}
 
 impl Style {
-    pub const DEFAULT: Self = Self(LogFormat::Legacy, TimestampFormat::Legacy);
+    pub const DEFAULT: Self =
+        Self { format: LogFormat::Legacy, timestamp: TimestampFormat::Legacy, is_replica: false };
 
     pub fn of(config: &Config) -> Self {
-        Self(config.log_format, config.log_timestamp_format)
+        Self {
+            format: config.log_format,
+            timestamp: config.log_timestamp_format,
+            is_replica: config.replicaof.is_some(),
+        }
     }
 }
 
@@ -56,7 +65,8 @@ impl Record {
     }
 
     pub fn line(&self, pid: u32) -> String {
-        let Style(format, timestamp) = self.style;
+        let Style { format, timestamp, is_replica } = self.style;
+        let (role, letter) = if is_replica { ("replica", 'S') } else { ("primary", 'M') };
         let local = self.time.with_timezone(&Local);
         let time = match timestamp {
             TimestampFormat::Legacy => local.format("%d %b %Y %H:%M:%S%.3f").to_string(),
@@ -71,12 +81,12 @@ impl Record {
         };
         let message = self.message(format != LogFormat::Legacy);
         match format {
-            LogFormat::Legacy => format!("{pid}:M {time} {mark} {message}\n"),
+            LogFormat::Legacy => format!("{pid}:{letter} {time} {mark} {message}\n"),
             LogFormat::Logfmt => format!(
-                "pid={pid} role=primary timestamp=\"{time}\" level={level} message=\"{message}\"\n"
+                "pid={pid} role={role} timestamp=\"{time}\" level={level} message=\"{message}\"\n"
             ),
             LogFormat::Json => format!(
-                "{{\"pid\":{pid},\"role\":\"primary\",\"timestamp\":\"{time}\",\
+                "{{\"pid\":{pid},\"role\":\"{role}\",\"timestamp\":\"{time}\",\
                  \"level\":\"{level}\",\"message\":\"{message}\"}}\n"
             ),
         }
@@ -88,7 +98,7 @@ mod tests {
     use super::*;
 
     fn line(format: LogFormat, message: &str) -> String {
-        let style = Style(format, TimestampFormat::Milliseconds);
+        let style = Style { format, timestamp: TimestampFormat::Milliseconds, is_replica: false };
         let record = Record::new(LogLevel::Notice, style, message.into());
         Record { time: DateTime::from_timestamp_millis(1234).unwrap(), ..record }.line(7)
     }

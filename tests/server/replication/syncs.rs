@@ -119,6 +119,21 @@ fn a_replicas_own_writes_reach_those_that_follow_it_once_it_is_a_primary() {
 }
 
 #[test]
+fn a_copy_of_a_replicas_own_writes_is_passed_on_in_full_syncs_too() {
+    for (command, syncs) in [("GET own", [0, 1]), ("SET own 1", [1, 0])] {
+        let old = server(&["--repl-ping-replica-period", "999"]);
+        let writable = replica_of(&old, &["--replica-read-only", "no"]);
+        assert!(!writable.run(command).is_error());
+        let middle = replica_of(&writable, &[]);
+        let new = replica_of(&middle, &[]);
+        new.run("REPLICAOF NO ONE");
+        old.follow(new.port());
+        assert_copies(&old, &new);
+        assert_eq!(new.syncs(), syncs, "{command}");
+    }
+}
+
+#[test]
 fn a_primary_that_steps_down_while_a_replica_waits_passes_each_write_on_once() {
     let (first, third) = (server(&[]), server(&[]));
     let second = server(&["--repl-diskless-sync-delay", "999"]);
