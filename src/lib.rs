@@ -3,6 +3,7 @@
 //! The modules are layers, and each uses only those before it in docs/architecture.md.
 
 pub mod base;
+pub mod cluster;
 pub mod collections;
 pub mod commands;
 pub mod config;

@@ -14,6 +14,7 @@ const LAYERS: &[&[&str]] = &[
     &["script", "insight"],
     &["persist"],
     &["replication"],
+    &["cluster"],
     &["commands"],
     &["console"],
     &["server"],

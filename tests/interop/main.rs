@@ -2,6 +2,7 @@
 
 mod command_table;
 mod differential;
+mod etcd;
 mod folders;
 mod migrate;
 mod payloads;

@@ -6,6 +6,7 @@ mod certificates;
 pub mod churn;
 mod client;
 mod copies;
+pub mod etcd;
 mod proxy;
 mod server;
 mod site;

@@ -41,10 +41,14 @@ impl Product {
             Self::Redis7 => ("redis-7.4", "redis"),
             Self::Valkey => ("valkey", "valkey"),
         };
-        let path = peers_directory().join(format!("{folder}/bin/{name}-{role}"));
-        assert!(path.exists(), "{} is missing: run .ci/install-peers", path.display());
-        path
+        peer_program(&format!("{folder}/bin/{name}-{role}"))
     }
+}
+
+pub fn peer_program(path: &str) -> PathBuf {
+    let path = peers_directory().join(path);
+    assert!(path.exists(), "{} is missing: run .ci/install-peers", path.display());
+    path
 }
 
 fn path_from_env(name: &str) -> Option<PathBuf> {

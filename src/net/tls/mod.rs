@@ -76,7 +76,8 @@ fn unusable(setting: &str, path: &Path, cause: impl Display) -> String {
     format!("cannot use {setting} {path:?}: {cause}")
 }
 
-fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
+/// The file at `path`, which `setting` gave.
+pub fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
     match fs::metadata(path) {
         _ if path.as_os_str().is_empty() => Err(format!("tls-port needs {setting}")),
         // Reading a pipe or a device might never end.
@@ -85,7 +86,7 @@ fn read(setting: &str, path: &Path) -> Result<Vec<u8>> {
     }
 }
 
-fn certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+pub fn certificates(setting: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let text = read(setting, path)?;
     match CertificateDer::pem_slice_iter(&text).collect::<std::result::Result<Vec<_>, _>>() {
         Ok(found) if found.is_empty() => Err(unusable(setting, path, "it has no PEM certificate")),

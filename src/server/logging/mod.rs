@@ -61,15 +61,20 @@ fn level_of(metadata: &Metadata) -> LogLevel {
     }
 }
 
+/// Libraries trace too, down to the headers that carry etcd's token.
+fn is_own(metadata: &Metadata) -> bool {
+    metadata.target().starts_with(env!("CARGO_CRATE_NAME"))
+}
+
 struct ToQueue;
 
 impl<S: Subscriber> Layer<S> for ToQueue {
-    fn register_callsite(&self, _: &'static Metadata) -> Interest {
-        Interest::sometimes()
+    fn register_callsite(&self, metadata: &'static Metadata) -> Interest {
+        if is_own(metadata) { Interest::sometimes() } else { Interest::never() }
     }
 
     fn enabled(&self, metadata: &Metadata, _: Context<S>) -> bool {
-        level_of(metadata) as u8 >= SETTINGS.lock().0 as u8
+        is_own(metadata) && level_of(metadata) as u8 >= SETTINGS.lock().0 as u8
     }
 
     fn on_event(&self, event: &Event, _: Context<S>) {
@@ -77,5 +82,18 @@ impl<S: Subscriber> Layer<S> for ToQueue {
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| _ = write!(message, "{value:?}"));
         let style = SETTINGS.lock().1;
         QUEUE.push(Record::new(level_of(event.metadata()), style, message));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_libraries_trace_is_left_out() {
+        tracing::subscriber::with_default(tracing_subscriber::registry().with(ToQueue), || {
+            assert!(tracing::enabled!(Level::ERROR));
+            assert!(!tracing::enabled!(target: "h2::codec", Level::ERROR));
+        });
     }
 }

@@ -1,0 +1,3 @@
+//! Cluster mode: the Redis Cluster protocol, coordinated by etcd.
+
+pub mod etcd;
