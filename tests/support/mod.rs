@@ -5,6 +5,7 @@
 mod certificates;
 pub mod churn;
 mod client;
+mod cluster;
 mod copies;
 pub mod etcd;
 mod proxy;
@@ -14,6 +15,7 @@ mod value;
 
 pub use certificates::{Authority, TlsStream, connect_tls, exchange};
 pub use client::{Client, Protocol, Reply, encode_request};
+pub use cluster::Cluster;
 pub use proxy::Proxy;
 pub use server::{Product, Server, free_port, room_for_threads};
 pub use site::{Site, copy_folder, eventually, signal};
