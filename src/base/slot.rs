@@ -37,11 +37,15 @@ pub fn slot_of(key: &[u8]) -> Slot {
 }
 
 /// A tag is what lies between the first `{` and the next `}`, unless that is nothing.
-#[inline(never)]
-fn sum_of_tag(key: &[u8]) -> Option<u32> {
+pub fn tag_of(key: &[u8]) -> Option<&[u8]> {
     let rest = &key[memchr(b'{', key)? + 1..];
     let tag = &rest[..memchr(b'}', rest)?];
-    (!tag.is_empty()).then(|| sum_of(tag))
+    (!tag.is_empty()).then_some(tag)
+}
+
+#[inline(never)]
+fn sum_of_tag(key: &[u8]) -> Option<u32> {
+    tag_of(key).map(sum_of)
 }
 
 /// The checksum, with higher bits set if there is a `{`.

@@ -54,7 +54,11 @@ fn echo(cx: &mut Engine, args: &mut Args) -> Result<()> {
 }
 
 fn select(cx: &mut Engine, args: &mut Args) -> Result<()> {
-    cx.db.select(database(cx, args)?);
+    let index = database(cx, args);
+    if matches!(index, Err(Error::NoSuchDatabase)) {
+        cx.refuse_in_cluster("SELECT is not allowed in cluster mode")?;
+    }
+    cx.db.select(index?);
     cx.reply.ok();
     Ok(())
 }
@@ -113,7 +117,7 @@ fn hello(cx: &mut Engine, args: &mut Args) -> Result<()> {
     reply.field("version").bulk(REDIS_VERSION);
     reply.field("proto").integer(protocol as i64);
     reply.field("id").integer(id.cast_signed());
-    reply.field("mode").bulk("standalone");
+    reply.field("mode").bulk(cx.config.mode());
     reply.field("role").bulk(role);
     reply.field("modules").array(0);
     Ok(())

@@ -31,7 +31,9 @@ const SECTIONS: &[Section] = &[
     ("Commandstats", false, command_stats),
     ("Errorstats", true, error_stats),
     ("Latencystats", false, latency_stats),
-    ("Cluster", true, |_, report| report.field("cluster_enabled", 0)),
+    ("Cluster", true, |cx, report| {
+        report.field("cluster_enabled", u8::from(cx.config.cluster_enabled))
+    }),
     ("Keyspace", true, keyspace),
 ];
 
@@ -109,7 +111,7 @@ fn server(cx: &Engine, report: &mut Report) {
     };
     report.field("redis_version", REDIS_VERSION);
     report.field("ochre_version", env!("CARGO_PKG_VERSION"));
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", cx.config.mode());
     report.field("os", format_args!("{OS} {ARCH}"));
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", if cfg!(target_os = "linux") { "epoll" } else { "kqueue" });

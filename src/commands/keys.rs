@@ -155,6 +155,7 @@ fn copy(cx: &mut Engine, args: &mut Args) -> Result<()> {
 }
 
 fn move_key(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    cx.refuse_in_cluster("MOVE is not allowed in cluster mode")?;
     let (key, index) = (args.key()?, database(cx, args)?);
     if index == cx.db.selected() {
         return Err(same_object());
@@ -221,6 +222,7 @@ fn flush(cx: &mut Engine, args: &mut Args, databases: std::ops::Range<usize>) ->
 }
 
 fn swapdb(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    cx.refuse_in_cluster("SWAPDB is not allowed in cluster mode")?;
     let mut index = |which: &str| {
         let index = integer::parse(args.bytes()?).filter(|&index| i32::try_from(index).is_ok());
         index.ok_or_else(|| Error::new(format!("invalid {which} DB index")))

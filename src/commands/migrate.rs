@@ -80,10 +80,6 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let timeout = Duration::from_millis(timeout.unwrap_or(DEFAULT_TIMEOUT_MILLIS));
     let target = Target { host, port, timeout, database: database?, credentials };
 
-    // Redis would use TLS, so neither keys nor credentials may go without it.
-    if cx.config.tls_cluster {
-        return Err(Error::new("MIGRATE cannot use TLS, which 'tls-cluster yes' asks for"));
-    }
     let mut present = keys.to_vec();
     present.retain(|key| {
         cx.db.expire_all_fields(Key::new(key));
@@ -147,7 +143,7 @@ impl<'a> Migration<'a> {
                 let stored = stored(keys[count]);
                 let ttl = stored.deadline().map_or(0, |deadline| (deadline - db.now()).max(1));
                 requests.array(4 + usize::from(self.replaces));
-                requests.bulk("RESTORE");
+                requests.bulk(if cx.config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" });
                 requests.bulk(stored.key());
                 requests.bulk(itoa::Buffer::new().format(ttl));
                 requests.bulk_with(|out| dump(out, stored));
@@ -156,8 +152,13 @@ impl<'a> Migration<'a> {
                 }
                 count += 1;
             }
-            let outcome =
-                outbound.exchange(self.target, &requests.buffer, count, &mut answers, db.now());
+            let outcome = outbound.exchange(
+                (self.target, &cx.config),
+                &requests.buffer,
+                count,
+                &mut answers,
+                db.now(),
+            );
             for (&key, answer) in keys.iter().zip(answers.drain(..)) {
                 match answer {
                     Ok(()) => self.moved.extend((!self.copies).then_some(key)),

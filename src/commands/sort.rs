@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use super::items::WriteItems;
+use crate::base::slot::{Slot, slot_of, tag_of};
 use crate::base::{float, words};
 use crate::collections::deque::End;
 use crate::collections::packed::{Buffer, Item};
@@ -95,6 +96,15 @@ impl<'a> Pattern<'a> {
     }
 }
 
+/// The one slot of all keys that a pattern can name. As in Redis, any special character of a glob
+/// must come after the hash tag.
+fn slot_of_pattern(text: &[u8]) -> Option<Slot> {
+    match text.iter().position(|byte| b"*?[\\".contains(byte)) {
+        Some(end) => tag_of(&text[..end]).map(|_| slot_of(text)),
+        None => Some(slot_of(text)),
+    }
+}
+
 struct Request<'a> {
     /// `Nothing` asks for no sorting.
     by: Pattern<'a>,
@@ -109,7 +119,16 @@ struct Request<'a> {
 impl<'a> Request<'a> {
     fn parse(cx: &Engine, args: &mut Args<'a>, may_store: bool) -> Result<Self> {
         let mut may_follow = None;
-        let mut allow = |args: &Args, option: &str| {
+        let mut allow = |args: &Args, option: &str, text: &[u8]| {
+            if cx.config.cluster_enabled
+                && text != b"#"
+                && slot_of_pattern(text) != Some(slot_of(args.words()[1]))
+            {
+                return Err(Error::new(format!(
+                    "{option} option of SORT denied in Cluster mode when keys formed by the \
+                     pattern may be in different slots."
+                )));
+            }
             if *may_follow.get_or_insert_with(|| cx.may_read_any_key(args)) {
                 return Ok(());
             }
@@ -137,17 +156,19 @@ impl<'a> Request<'a> {
             } else if may_store && args.keyword("STORE") {
                 request.destination = Some(args.key()?);
             } else if args.keyword("BY") {
-                let pattern = Pattern::parse(args.bytes()?);
+                let text = args.bytes()?;
+                let pattern = Pattern::parse(text);
                 if matches!(pattern, Pattern::Key { .. }) {
-                    allow(args, "BY")?;
+                    allow(args, "BY", text)?;
                 }
                 request.by = match (request.by, pattern) {
                     (Pattern::Nothing, _) | (_, Pattern::Element) => Pattern::Nothing,
                     (_, pattern) => pattern,
                 };
             } else if args.keyword("GET") {
-                request.columns.push(Pattern::parse(args.bytes()?));
-                allow(args, "GET")?;
+                let text = args.bytes()?;
+                request.columns.push(Pattern::parse(text));
+                allow(args, "GET", text)?;
             } else {
                 return Err(Error::Syntax);
             }

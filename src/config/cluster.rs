@@ -13,6 +13,11 @@ choices! {
 }
 
 impl Config {
+    /// As HELLO and INFO show it.
+    pub fn mode(&self) -> &'static str {
+        if self.cluster_enabled { "cluster" } else { "standalone" }
+    }
+
     /// Applies the rules of cluster mode, once every directive has been read.
     pub(super) fn fit_to_cluster(&mut self) -> Result<(), &'static str> {
         if self.replicaof.is_some() {

@@ -159,7 +159,7 @@ settings! {
     "tls-ciphersuites" => tls_ciphersuites: Vec<u8> = Vec::new(), Bytes, Live;
     /// Whether the server's order of ciphers counts, and not the client's.
     "tls-prefer-server-ciphers" => tls_prefer_server_ciphers: bool = false, YesNo, Live;
-    /// Whether MIGRATE must use TLS. As it cannot, it is then refused.
+    /// Whether MIGRATE, and the nodes of a cluster among themselves, use TLS.
     "tls-cluster" => tls_cluster: bool = false, YesNo, Live;
     /// Whether clients may resume TLS sessions.
     "tls-session-caching" => tls_session_caching: bool = true, YesNo, Live;
@@ -430,7 +430,8 @@ settings! {
     "cluster-etcd-key-file"
         => cluster_etcd_key_file: String = String::new(), ANY_TEXT, OwnAtStartup;
     /// File in dir in which the node keeps its identity.
-    "cluster-config-file" => cluster_config_file: String = "nodes.conf".into(), FILE_NAME, AtStartup;
+    "cluster-config-file"
+        => cluster_config_file: String = "nodes.conf".into(), FILE_NAME, AtStartup;
     /// Milliseconds of silence after which a node counts as failed.
     "cluster-node-timeout" => cluster_node_timeout: i64 = 15_000, Integer(0, LONG_MAX), Live;
     /// Whether the whole cluster is down while any slot is not served.
@@ -452,7 +453,8 @@ settings! {
     /// Address at which clients and other nodes reach this one; empty to have it found.
     "cluster-announce-ip" => cluster_announce_ip: String = String::new(), IP_OR_HOSTNAME, Live;
     /// Host name that clients are given for this node; empty for none.
-    "cluster-announce-hostname" => cluster_announce_hostname: String = String::new(), HOSTNAME, Live;
+    "cluster-announce-hostname"
+        => cluster_announce_hostname: String = String::new(), HOSTNAME, Live;
     /// Name by which people know this node; empty for none.
     "cluster-announce-human-nodename"
         => cluster_announce_human_nodename: String = String::new(), NODE_NAME, Live;

@@ -6,6 +6,11 @@ use super::{CommandId, Engine, Flags, Mode};
 use crate::resp::{Error, Result};
 
 impl Engine {
+    /// For what only a single server can do.
+    pub fn refuse_in_cluster(&self, refusal: &str) -> Result<()> {
+        if self.config.cluster_enabled { Err(Error::new(refusal)) } else { Ok(()) }
+    }
+
     /// True if the command is to run now. Otherwise it has been refused, held or queued.
     #[inline(never)]
     pub(super) fn admit(&mut self, id: CommandId, words: &[&[u8]]) -> bool {

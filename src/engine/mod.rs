@@ -85,6 +85,7 @@ pub use together::Share;
 pub use tracking::{Tracker, TrackingOptions};
 
 use crate::base::clock::Clock;
+use crate::base::slot::Slot;
 use crate::config::{Config, EventClasses};
 use crate::keyspace::Keyspace;
 use crate::resp::Reply;
@@ -138,6 +139,8 @@ pub struct Engine {
     pub is_shutting_down: bool,
     pub host: Option<std::rc::Rc<dyn Host>>,
     pub outbound: Option<Box<dyn Outbound>>,
+    /// In a cluster, the first and last of each run of slots that this node's shard owns, in order.
+    pub shard_slots: Vec<(Slot, Slot)>,
     /// The client whose command is running.
     current: ClientKey,
     /// How many commands are running inside one another, beyond the client's own.
@@ -186,6 +189,7 @@ impl Engine {
             is_shutting_down: false,
             host: None,
             outbound: None,
+            shard_slots: Vec::new(),
             current: ClientKey::NONE,
             nesting: 0,
             is_nested_by_script: false,

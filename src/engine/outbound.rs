@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::base::clock::Millis;
+use crate::config::Config;
 
 /// A server, as a client named it.
 #[derive(Clone, Copy)]
@@ -30,9 +31,10 @@ pub type Answer = Result<(), Vec<u8>>;
 
 pub trait Outbound {
     /// Sends `count` requests, and adds to `answers` those that arrive, even if the rest do not.
+    /// The settings say whether by TLS, and with which certificates.
     fn exchange(
         &mut self,
-        target: Target,
+        to: (Target, &Config),
         requests: &[u8],
         count: usize,
         answers: &mut Vec<Answer>,

@@ -1,5 +1,6 @@
 //! A session of HOTKEYS: the keys whose commands took the most time, and moved the most bytes.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use rand::RngExt;
@@ -7,9 +8,9 @@ use rand::RngExt;
 use super::sketch::{Sketch, highest};
 use crate::base::clock::Millis;
 use crate::base::process;
+use crate::base::slot::{Slot, slot_of};
 use crate::engine::{Engine, Sample};
 
-#[derive(Clone, Copy)]
 pub struct Terms {
     pub by_time: bool,
     pub by_bytes: bool,
@@ -17,15 +18,32 @@ pub struct Terms {
     pub duration: Option<Millis>,
     /// One command in so many is put down to its keys.
     pub ratio: u32,
+    /// Only commands for these slots are put down to keys, unless there are none.
+    pub slots: BTreeSet<Slot>,
+}
+
+/// What some of the commands that have keys came to.
+#[derive(Clone, Copy, Default)]
+pub struct Cost {
+    pub nanos: u64,
+    pub bytes: u64,
+}
+
+impl Cost {
+    fn add(&mut self, nanos: u64, bytes: u64) {
+        self.nanos += nanos;
+        self.bytes += bytes;
+    }
 }
 
 pub struct Session {
     pub terms: Terms,
     pub started_at: Millis,
-    /// Of every command that has keys.
-    pub all_nanos: u64,
-    pub all_bytes: u64,
-    /// Those that were put down to keys.
+    pub all: Cost,
+    /// Of the commands for the slots in the terms, and of the sample that was taken of those.
+    pub selected: Cost,
+    pub sampled: Cost,
+    /// The bytes that were put down to keys.
     pub counted_bytes: u64,
     cpu_at_start: (Duration, Duration),
     /// The time and the process's CPU time when it stopped.
@@ -39,8 +57,9 @@ impl Session {
         Self {
             terms,
             started_at: engine.db.now(),
-            all_nanos: 0,
-            all_bytes: 0,
+            all: Cost::default(),
+            selected: Cost::default(),
+            sampled: Cost::default(),
             counted_bytes: 0,
             cpu_at_start: process::cpu_time(),
             end: None,
@@ -81,11 +100,16 @@ impl Session {
             return;
         }
         let bytes = (request_len(sample.words) + sample.reply_len) as u64;
-        self.all_nanos += sample.nanos;
-        self.all_bytes += bytes;
+        self.all.add(sample.nanos, bytes);
+        let slots = &self.terms.slots;
+        if !slots.is_empty() && !keys().take(1).any(|key| slots.contains(&slot_of(key))) {
+            return;
+        }
+        self.selected.add(sample.nanos, bytes);
         if !engine.random.random_ratio(1, self.terms.ratio) {
             return;
         }
+        self.sampled.add(sample.nanos, bytes);
         self.counted_bytes += bytes / shares * shares;
         for (is_wanted, sketch, amount) in [
             (self.terms.by_time, &mut self.nanos, (sample.nanos / shares).max(1)),

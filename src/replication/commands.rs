@@ -50,6 +50,7 @@ fn address(args: &mut Args) -> Result<HostAndPort> {
 }
 
 fn replicaof(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    cx.refuse_in_cluster("REPLICAOF not allowed in cluster mode.")?;
     let status = with_node(cx, |node, cx| {
         if node.failover.is_some() {
             return Err(Error::new("REPLICAOF not allowed while failing over."));
@@ -73,6 +74,9 @@ fn replicaof(cx: &mut Engine, args: &mut Args) -> Result<()> {
 }
 
 fn failover(cx: &mut Engine, args: &mut Args) -> Result<()> {
+    cx.refuse_in_cluster(
+        "FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
+    )?;
     let aborts = args.rest().len() == 1 && args.keyword("ABORT");
     let mut order = Order { target: None, deadline: None, forces: false };
     while !args.is_empty() {

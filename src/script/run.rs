@@ -143,6 +143,9 @@ impl Rules {
     #[inline]
     fn new(cx: &mut Engine, invocation: &Invocation) -> Result<Self> {
         let read_only = invocation.request.command.flags.contains(engine::Flags::READONLY);
+        if invocation.flags.is_some_and(|flags| flags.contains(Flags::NO_CLUSTER)) {
+            cx.refuse_in_cluster("Can not run script on cluster, 'no-cluster' flag is set.")?;
+        }
         if cx.is_stale() && !invocation.flags.is_some_and(|it| it.contains(Flags::ALLOW_STALE)) {
             const NOT_ALLOWED: &str = "MASTERDOWN Link with MASTER is down, \
                 replica-serve-stale-data is set to 'no' and 'allow-stale' flag is not set on the script.";

@@ -21,8 +21,19 @@ pub struct Server {
 
 impl Server {
     pub fn new() -> Self {
+        Self::with(Config::default())
+    }
+
+    /// Its commands act as in a cluster, but it has no map and sends no client elsewhere.
+    pub fn in_cluster_mode() -> Self {
+        let mut server = Self::with(Config { databases: 1, ..Config::default() });
+        server.engine.config.cluster_enabled = true;
+        server
+    }
+
+    fn with(config: Config) -> Self {
         let nanos = Rc::new(Cell::new(START * 1_000_000));
-        let engine = ochre::server::engine(Config::default(), Clock::Manual(nanos.clone()), 1);
+        let engine = ochre::server::engine(config, Clock::Manual(nanos.clone()), 1);
         let mut server = Self { engine, client: ClientKey(0), nanos };
         server.client = server.connect();
         server

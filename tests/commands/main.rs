@@ -5,6 +5,7 @@ mod admin;
 mod bitmaps;
 mod bloom;
 mod clients;
+mod cluster_mode;
 mod compaction;
 mod connection;
 mod coverage;

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use ochre::config::Config;
 use ochre::engine::{Answer, LinkError, Outbound, Target};
 
 use crate::harness::{Server, check};
@@ -13,7 +14,7 @@ struct Wire(Rc<RefCell<Server>>, usize);
 impl Outbound for Wire {
     fn exchange(
         &mut self,
-        target: Target,
+        (target, _): (Target, &Config),
         requests: &[u8],
         count: usize,
         answers: &mut Vec<Answer>,
@@ -82,8 +83,6 @@ fn arguments_are_checked_and_keys_are_found_among_them() {
         COMMAND GETKEYSANDFLAGS MIGRATE host 1 "" 0 0 KEYS a => *1 *2 $1 a *3 +RW +access +delete
         SET k 1 => +OK
         MIGRATE 127.0.0.1 no-port k 0 0 => -IOERR error or timeout connecting to the client
-        CONFIG SET tls-cluster yes => +OK
-        MIGRATE 127.0.0.1 no-port k 0 0 => -ERR MIGRATE cannot use TLS, which 'tls-cluster yes' asks for
         RESTORE-ASKING k 0 x => -BUSYKEY Target key name already exists."#,
     );
 }
@@ -99,4 +98,12 @@ fn credentials_are_not_shown() {
     for shown in [server.output(monitor), server.run("SLOWLOG GET")] {
         assert_eq!((shown.matches("(redacted)").count(), shown.contains("secret")), (3, false));
     }
+}
+
+#[test]
+fn a_node_of_a_cluster_asks_as_it_restores() {
+    let (mut source, target) = pair(usize::MAX);
+    source.engine.config.cluster_enabled = true;
+    source.check("MIGRATE host 1 a 0 0 => +OK");
+    assert!(target.borrow_mut().run("INFO commandstats").contains("restore-asking:calls=1,"));
 }

@@ -1,13 +1,16 @@
 //! HOTKEYS: the keys that take the most time or bytes, between a start and a stop.
 
+use std::collections::BTreeSet;
+
 use crate::base::integer;
+use crate::base::slot::{SLOTS, Slot};
 use crate::command;
 use crate::engine::{Args, Categories, Engine, Family, container, help};
 use crate::insight::{Insight, Session, Terms};
 use crate::resp::{Error, Reply, Result};
 
 const ONE_NODE: &str = "request_policy:special";
-const LAST_SLOT: i64 = 16_383;
+const LAST_SLOT: Slot = SLOTS as Slot - 1;
 
 #[rustfmt::skip]
 pub static FAMILY: Family = Family { group: "server", categories: Categories::empty(), commands: &[
@@ -16,7 +19,7 @@ pub static FAMILY: Family = Family { group: "server", categories: Categories::em
     command!("hotkeys|help", 2, [LOADING STALE], [], help,
         "", "Lists these subcommands."),
     command!("hotkeys|start", -2, [ADMIN NOSCRIPT], [], start,
-        "METRICS count [CPU] [NET] [COUNT k] [DURATION seconds] [SAMPLE ratio]", "Starts adding up the time or bytes of each key's commands.", ONE_NODE),
+        "METRICS count [CPU] [NET] [COUNT k] [DURATION seconds] [SAMPLE ratio] [SLOTS count slot [slot ...]]", "Starts adding up the time or bytes of each key's commands.", ONE_NODE),
     command!("hotkeys|stop", 2, [ADMIN NOSCRIPT], [], stop,
         "", "Stops adding up, and keeps the figures.", ONE_NODE),
     command!("hotkeys|get", 2, [ADMIN NOSCRIPT], [], get,
@@ -58,12 +61,42 @@ fn metrics(args: &mut Args) -> Result<[bool; 2]> {
     }
 }
 
+fn take_slots(
+    cx: &Engine,
+    count: &[u8],
+    args: &mut Args,
+    slots: &mut BTreeSet<Slot>,
+) -> Result<()> {
+    if !cx.config.cluster_enabled {
+        return Err(Error::new("SLOTS parameter cannot be used in non-cluster mode"));
+    }
+    if !slots.is_empty() {
+        return Err(Error::new("SLOTS parameter already specified"));
+    }
+    let count = number_up_to(count, SLOTS as i64, "SLOTS count must be between 1 and 16384")?;
+    let words =
+        args.take(count as usize).map_err(|_| Error::new("not enough slot numbers provided"));
+    for word in words? {
+        let slot = integer::parse(word).filter(|number| (0..=LAST_SLOT.into()).contains(number));
+        let slot = slot.ok_or_else(|| Error::new("Invalid or out of range slot"))? as Slot;
+        let run = cx.shard_slots.partition_point(|&(_, last)| last < slot);
+        if cx.shard_slots.get(run).is_none_or(|&(first, _)| slot < first) {
+            return Err(Error::new(format!("slot {slot} not handled by this node")));
+        }
+        if !slots.insert(slot) {
+            return Err(Error::new("duplicate slot number"));
+        }
+    }
+    Ok(())
+}
+
 fn start(cx: &mut Engine, args: &mut Args) -> Result<()> {
     if is_active(cx) {
         return Err(Error::new("hotkey tracking session already in progress"));
     }
     let [by_time, by_bytes] = metrics(args)?;
-    let mut terms = Terms { by_time, by_bytes, count: 10, duration: None, ratio: 1 };
+    let mut terms =
+        Terms { by_time, by_bytes, count: 10, duration: None, ratio: 1, slots: BTreeSet::new() };
     while !args.is_empty() {
         let (option, value) =
             (args.bytes()?.to_ascii_lowercase(), args.optional().ok_or(Error::Syntax)?);
@@ -79,9 +112,7 @@ fn start(cx: &mut Engine, args: &mut Args) -> Result<()> {
                 terms.ratio =
                     number_up_to(value, i32::MAX.into(), "SAMPLE ratio must be positive")? as u32;
             }
-            b"slots" => {
-                return Err(Error::new("SLOTS parameter cannot be used in non-cluster mode"));
-            }
+            b"slots" => take_slots(cx, value, args, &mut terms.slots)?,
             _ => return Err(Error::Syntax),
         }
     }
@@ -119,18 +150,33 @@ fn get(cx: &mut Engine, _: &mut Args) -> Result<()> {
     };
     let user = cx.restricted_user();
     let [by_nanos, by_bytes] = session.heaviest(|key| user.is_none_or(|user| user.may_read(key)));
-    let ((millis, system, user), terms) = (session.elapsed(cx.db.now()), session.terms);
+    let ((millis, system, user), terms) = (session.elapsed(cx.db.now()), &session.terms);
+    let (runs, selects) = (selected_runs(cx, terms), !terms.slots.is_empty());
+    let costs = [
+        ("sampled-commands-selected-slots", session.sampled, selects && terms.ratio > 1),
+        ("all-commands-selected-slots", session.selected, selects),
+        ("all-commands-all-slots", session.all, true),
+    ];
+    let costs = Vec::from_iter(costs.into_iter().filter(|&(.., is_shown)| is_shown));
     let reply = &mut cx.reply;
     reply.array(1);
-    reply.map(7 + 3 * usize::from(terms.by_time) + 2 * usize::from(terms.by_bytes));
+    reply.map(
+        5 + 2 * costs.len() + 3 * usize::from(terms.by_time) + 2 * usize::from(terms.by_bytes),
+    );
     reply.field("tracking-active").flag(session.is_active());
     reply.field("sample-ratio").integer(terms.ratio.into());
-    reply.field("selected-slots").array(1);
-    reply.array(2);
-    reply.integer(0);
-    reply.integer(LAST_SLOT);
-    reply.field("all-commands-all-slots-us").count(session.all_nanos as usize / 1000);
-    reply.field("net-bytes-all-commands-all-slots").count(session.all_bytes as usize);
+    reply.field("selected-slots").array(runs.len());
+    for (first, last) in runs {
+        let ends = &[first, last][..1 + usize::from(first < last)];
+        reply.array(ends.len());
+        ends.iter().for_each(|&slot| reply.integer(slot.into()));
+    }
+    for (name, cost, _) in &costs {
+        reply.field(format!("{name}-us")).count(cost.nanos as usize / 1000);
+    }
+    for (name, cost, _) in &costs {
+        reply.field(format!("net-bytes-{name}")).count(cost.bytes as usize);
+    }
     reply.field("collection-start-time-unix-ms").integer(session.started_at);
     reply.field("collection-duration-ms").integer(millis);
     if terms.by_time {
@@ -147,6 +193,16 @@ fn get(cx: &mut Engine, _: &mut Args) -> Result<()> {
         list(reply.field("by-net-bytes"), &by_bytes, 1);
     }
     Ok(())
+}
+
+/// The first and last slot of each run that the session covers.
+fn selected_runs(cx: &Engine, terms: &Terms) -> Vec<(Slot, Slot)> {
+    let slots = Vec::from_iter(terms.slots.iter().copied());
+    match slots[..] {
+        [] if cx.config.cluster_enabled => cx.shard_slots.clone(),
+        [] => vec![(0, LAST_SLOT)],
+        _ => slots.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run[run.len() - 1])).collect(),
+    }
 }
 
 fn list(reply: &mut Reply, keys: &[(&[u8], u64)], unit: u64) {

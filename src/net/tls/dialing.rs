@@ -1,4 +1,4 @@
-//! The client's end of a session, with which a replica reaches its primary.
+//! The client's end of a session, with which one server reaches another.
 
 use std::sync::Arc;
 
@@ -63,7 +63,7 @@ impl ServerCertVerifier for SignedByAuthority {
 pub fn dial(config: &Config, host: &str) -> Result<ClientConnection> {
     let (versions, authorities) = (versions(&config.tls_protocols)?, authorities(config)?);
     if authorities.is_empty() {
-        return Err("tls-replication needs tls-ca-cert-file or tls-ca-cert-dir".into());
+        return Err("TLS to another server needs tls-ca-cert-file or tls-ca-cert-dir".into());
     }
     let provider = provider(config, &versions)?;
     let verifier = SignedByAuthority(authorities, provider.signature_verification_algorithms);

@@ -121,7 +121,11 @@ impl Keys {
         feed.worked(key.bytes.len() + 32)?;
         let Some(index) = self.index(feed.engine) else {
             let (number, most) = (self.database, feed.engine.db.databases().len());
-            let text = format!("it is in database {number}, but 'databases' is {most}");
+            let limit = match feed.engine.config.cluster_enabled {
+                true => "a node of a cluster has only database 0".into(),
+                false => format!("'databases' is {most}"),
+            };
+            let text = format!("it is in database {number}, but {limit}");
             return Err(fail(Cause::Refused(text)));
         };
         if part.deadline.is_some_and(|deadline| deadline < self.horizon) {

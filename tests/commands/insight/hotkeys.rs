@@ -73,3 +73,38 @@ fn a_reply_that_is_not_copied_counts_in_full() {
     let reply = server.run("HOTKEYS GET");
     assert!(reply.ends_with("by-net-bytes *2 $1 a :200062"), "{reply}");
 }
+
+#[test]
+fn in_a_cluster_a_session_may_keep_to_some_slots() {
+    let mut server = Server::in_cluster_mode();
+    server.engine.shard_slots = vec![(1, 4000), (15_000, 16_000)];
+    server.check(
+        "HOTKEYS START METRICS 1 NET SLOTS 0 => -ERR SLOTS count must be between 1 and 16384
+        HOTKEYS START METRICS 1 NET SLOTS 2 1 => -ERR not enough slot numbers provided
+        HOTKEYS START METRICS 1 NET SLOTS 1 16384 => -ERR Invalid or out of range slot
+        HOTKEYS START METRICS 1 NET SLOTS 2 4001 x => -ERR slot 4001 not handled by this node
+        HOTKEYS START METRICS 1 NET SLOTS 3 1 1 x => -ERR duplicate slot number
+        HOTKEYS START METRICS 1 NET SLOTS 1 1 SLOTS 1 2 => -ERR SLOTS parameter already specified",
+    );
+    let mut session = |options: &str| {
+        server.check(&format!(
+            "HOTKEYS START METRICS 1 NET {options} => +OK
+            SET a 1 => +OK
+            SET b 1 => +OK
+            HOTKEYS STOP => +OK"
+        ));
+        server.run("HOTKEYS GET")
+    };
+    let whole = session("");
+    assert!(
+        whole.starts_with("*1 *18 ") && whole.contains("slots *2 *2 :1 :4000 *2 :15000 :16000")
+    );
+    let part = session("SLOTS 4 15495 3 1 2");
+    assert!(part.starts_with("*1 *22 ") && part.contains("slots *2 *2 :1 :3 *1 :15495 "), "{part}");
+    assert!(part.contains("selected-slots :32 $32 net-bytes-all-commands-all-slots :64"), "{part}");
+    assert!(part.ends_with("by-net-bytes *2 $1 a :32"), "{part}");
+    let sample = session("SLOTS 1 15495 SAMPLE 2");
+    assert!(
+        sample.starts_with("*1 *26 ") && sample.contains("$34 sampled-commands-selected-slots-us")
+    );
+}

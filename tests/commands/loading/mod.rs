@@ -43,3 +43,25 @@ impl Read for Trickle<'_> {
         self.0.read(&mut buffer[..len])
     }
 }
+
+#[test]
+fn a_node_of_a_cluster_refuses_keys_in_other_databases() {
+    let refusal = |bytes: &[u8], content| {
+        load_into(&mut Server::in_cluster_mode(), bytes, content).unwrap_err().to_string()
+    };
+    let snapshot = b"REDIS0011\xfe\x01\0\x01k\x01v\xff\0\0\0\0\0\0\0\0";
+    let error = refusal(snapshot, Content::Snapshot);
+    assert!(
+        error.ends_with("in database 1, but a node of a cluster has only database 0"),
+        "{error}"
+    );
+    for (command, cause) in [
+        ("SELECT 1", "SELECT is not allowed in cluster mode"),
+        ("MOVE k 1", "MOVE is not allowed in cluster mode"),
+        ("SWAPDB 0 1", "SWAPDB is not allowed in cluster mode"),
+        ("COPY k k DB 1", "DB index is out of range"),
+    ] {
+        let error = refusal(&log(&["SELECT 0", "SET k v", command, "SET j v"]), Content::Log);
+        assert!(error.contains(cause), "{error}");
+    }
+}
