@@ -16,6 +16,7 @@ pub mod process;
 pub mod significant;
 pub mod slab;
 pub mod slot;
+pub mod slot_set;
 mod text;
 pub mod words;
 

@@ -109,6 +109,7 @@ fn letters(client: &Client, tracker: Option<&Tracker>) -> String {
         ('B', tracks(TrackingOptions::BCAST)),
         ('d', mode.contains(Mode::OVERTAKEN)),
         ('c', mode.contains(Mode::CLOSING)),
+        ('r', mode.contains(Mode::READONLY)),
         ('U', matches!(client.endpoints.peer, Address::Unix(_))),
         ('e', mode.contains(Mode::NO_EVICT)),
         ('T', mode.contains(Mode::NO_TOUCH)),

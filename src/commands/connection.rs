@@ -27,16 +27,6 @@ pub static FAMILY: Family = Family { group: "connection", categories: Categories
         "", "Closes this connection once its replies are sent."),
 ]};
 
-#[rustfmt::skip]
-pub static CLUSTER: Family = Family { group: "cluster", categories: Categories::empty(), commands: &[
-    command!("cluster", -2, [], [], cluster_disabled,
-        "subcommand [argument ...]", "Replies that cluster support is disabled."),
-    command!("readonly", 1, [LOADING STALE FAST @CONNECTION], [], cluster_disabled,
-        "", "Replies that cluster support is disabled."),
-    command!("readwrite", 1, [LOADING STALE FAST @CONNECTION], [], cluster_disabled,
-        "", "Replies that cluster support is disabled."),
-]};
-
 fn ping(cx: &mut Engine, args: &mut Args) -> Result<()> {
     let message = args.optional();
     args.end().map_err(|_| args.arity_error())?;
@@ -128,6 +118,7 @@ fn reset(cx: &mut Engine, _: &mut Args) -> Result<()> {
     let client = cx.client_mut();
     client.name.clear();
     client.mode -= Mode::NO_TOUCH | Mode::NO_EVICT | Mode::QUIET;
+    client.mode -= Mode::ASKING | Mode::READONLY | Mode::PEER;
     cx.db.set_stamping(true);
     cx.db.select(0);
     cx.discard_transaction();
@@ -141,8 +132,4 @@ fn quit(cx: &mut Engine, _: &mut Args) -> Result<()> {
     cx.client_mut().mode |= Mode::CLOSING;
     cx.reply.ok();
     Ok(())
-}
-
-fn cluster_disabled(_: &mut Engine, _: &mut Args) -> Result<()> {
-    Err(Error::new("This instance has cluster support disabled"))
 }

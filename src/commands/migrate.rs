@@ -1,8 +1,12 @@
 //! MIGRATE. The server waits for the target, so no client sees a key in both places or in neither.
+//! The keys of a migrating slot are moved by the cluster, which holds up only that slot.
 
 use std::time::Duration;
 
+use crate::base::clock::Millis;
+use crate::cluster::{self, Shipment};
 use crate::command;
+use crate::config::Config;
 use crate::engine::{
     Answer, Args, Begin, Categories, Engine, Family, KeySpec, LinkError, Target, key, keys,
 };
@@ -91,6 +95,24 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
     }
     let mut values = present.iter().filter_map(|key| cx.db.peek_any(Key::new(key)));
     values.try_for_each(|stored| cx.workroom().afford_payload(stored))?;
+    if let Some(slot) = cluster::moving_slot(cx, present[0], port)
+        && !copies
+        && target.database == 0
+    {
+        let mut requests = Reply::default();
+        for stored in present.iter().filter_map(|key| cx.db.peek_any(Key::new(key))) {
+            write_restore(
+                &mut requests,
+                (&cx.config, cx.db.now()),
+                stored,
+                payload::dump,
+                replaces,
+            );
+        }
+        let owned = |words: &[&[u8]]| words.iter().map(|&word| word.into()).collect();
+        let (keys, credentials, requests) = (owned(&present), owned(credentials), requests.buffer);
+        return cluster::migrate(cx, args, Shipment { slot, keys, requests, credentials, timeout });
+    }
     let mut migration = Migration { target, copies, replaces, refusal: None, moved: Vec::new() };
     let outcome = migration.run(cx, &present);
     migration.moved.retain(|key| cx.db.remove(Key::new(key)));
@@ -99,6 +121,23 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
     }
     cx.reply.ok();
     migration.refusal.map_or(outcome, |text| Err(LinkError::Refused(text))).map_err(describe)
+}
+
+fn write_restore(
+    requests: &mut Reply,
+    (config, now): (&Config, Millis),
+    stored: &Stored,
+    dump: fn(&mut Vec<u8>, &Stored),
+    replaces: bool,
+) {
+    requests.array(4 + usize::from(replaces));
+    requests.bulk(if config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" });
+    requests.bulk(stored.key());
+    requests.bulk_integer(stored.deadline().map_or(0, |deadline| (deadline - now).max(1)));
+    requests.bulk_with(|out| dump(out, stored));
+    if replaces {
+        requests.bulk("REPLACE");
+    }
 }
 
 fn describe(failure: LinkError) -> Error {
@@ -140,16 +179,8 @@ impl<'a> Migration<'a> {
             let mut count = 0;
             requests.buffer.clear();
             while count < keys.len() && requests.buffer.len() < BATCH_BYTES {
-                let stored = stored(keys[count]);
-                let ttl = stored.deadline().map_or(0, |deadline| (deadline - db.now()).max(1));
-                requests.array(4 + usize::from(self.replaces));
-                requests.bulk(if cx.config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" });
-                requests.bulk(stored.key());
-                requests.bulk(itoa::Buffer::new().format(ttl));
-                requests.bulk_with(|out| dump(out, stored));
-                if self.replaces {
-                    requests.bulk("REPLACE");
-                }
+                let (context, stored) = ((&cx.config, db.now()), stored(keys[count]));
+                write_restore(&mut requests, context, stored, dump, self.replaces);
                 count += 1;
             }
             let outcome = outbound.exchange(

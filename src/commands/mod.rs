@@ -54,7 +54,7 @@ pub static FAMILIES: &[&Family] = &[
     &bitmaps::FAMILY,
     &bloom::FAMILY,
     &clients::FAMILY,
-    &connection::CLUSTER,
+    &crate::cluster::FAMILY,
     &connection::FAMILY,
     &diagnostics::debug::FAMILY,
     &diagnostics::diagnose::FAMILY,

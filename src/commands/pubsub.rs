@@ -20,9 +20,9 @@ pub static FAMILY: Family = Family { group: "pubsub", categories: Categories::em
         "[pattern [pattern ...]]", "Leaves the named patterns, or all."),
     command!("sunsubscribe", -1, [PUBSUB NOSCRIPT LOADING STALE WHILE_SUBSCRIBED], [keys(1, -1, 1, "not_key")], |cx, args| unsubscribe(cx, args, ShardChannel),
         "[shardchannel [shardchannel ...]]", "Leaves the named shard channels, or all."),
-    command!("publish", 3, [PUBSUB LOADING STALE FAST MAY_REPLICATE], [], |cx, args| publish(cx, args, Engine::publish),
+    command!("publish", 3, [PUBSUB LOADING STALE FAST MAY_REPLICATE], [], |cx, args| publish(cx, args, false),
         "channel message", "Sends a message to a channel, and counts its deliveries."),
-    command!("spublish", 3, [PUBSUB LOADING STALE FAST MAY_REPLICATE], [key(1, "not_key")], |cx, args| publish(cx, args, Engine::publish_to_shard),
+    command!("spublish", 3, [PUBSUB LOADING STALE FAST MAY_REPLICATE], [key(1, "not_key")], |cx, args| publish(cx, args, true),
         "shardchannel message", "Sends a message to a shard channel, and counts its deliveries."),
     command!("pubsub", -2, [], [], container,
         "", "Looks at subscriptions."),
@@ -79,13 +79,18 @@ fn unsubscribe(cx: &mut Engine, args: &mut Args, topic: Topic) -> Result<()> {
     Ok(())
 }
 
-fn publish(
-    cx: &mut Engine,
-    args: &mut Args,
-    send: fn(&mut Engine, &[u8], &[u8]) -> usize,
-) -> Result<()> {
-    let deliveries = send(cx, args.bytes()?, args.bytes()?);
-    cx.effects.tell_replicas(args.words());
+fn publish(cx: &mut Engine, args: &mut Args, is_sharded: bool) -> Result<()> {
+    let (channel, message) = (args.bytes()?, args.bytes()?);
+    let deliveries = if is_sharded {
+        cx.publish_to_shard(channel, message)
+    } else {
+        cx.publish(channel, message)
+    };
+    if cx.config.cluster_enabled {
+        crate::cluster::relay(cx, is_sharded, channel, message);
+    } else {
+        cx.effects.tell_replicas(args.words());
+    }
     cx.reply.count(deliveries);
     Ok(())
 }

@@ -14,21 +14,27 @@ impl Engine {
     /// True if the command is to run now. Otherwise it has been refused, held or queued.
     #[inline(never)]
     pub(super) fn admit(&mut self, id: CommandId, words: &[&[u8]]) -> bool {
-        if let Err(mut error) = self.check(id, words) {
-            self.client_mut().doom_transaction();
-            if self.table[id].flags.contains(Flags::RUNS_QUEUE) {
-                error = self.abort_transaction(&error);
+        match self.check(id, words) {
+            Ok(false) => false,
+            Ok(true) => {
+                !(self.pause.terms.is_some() && self.hold(id, words) || self.enqueue(id, words))
             }
-            self.end_caching();
-            self.refuse(id, &error);
-            return false;
+            Err(mut error) => {
+                self.client_mut().doom_transaction();
+                if self.table[id].flags.contains(Flags::RUNS_QUEUE) {
+                    error = self.abort_transaction(&error);
+                }
+                self.end_caching();
+                self.refuse(id, &error);
+                false
+            }
         }
-        !(self.pause.terms.is_some() && self.hold(id, words) || self.enqueue(id, words))
     }
 
-    /// The order of these checks decides which error a client sees.
+    /// False if the router has dealt with it. The order of these checks decides which error a
+    /// client sees.
     #[inline]
-    fn check(&mut self, id: CommandId, words: &[&[u8]]) -> Result<()> {
+    fn check(&mut self, id: CommandId, words: &[&[u8]]) -> Result<bool> {
         let (command, flags, mode) =
             (self.table[id].command, self.table[id].flags, self.client().mode);
         if !command.accepts(words.len()) {
@@ -41,6 +47,9 @@ impl Engine {
             return Err(Error::new("Command not allowed inside a transaction"));
         }
         self.authorize(id, words, Context::Request)?;
+        if self.routing.is_some() && !self.route(id, words)? {
+            return Ok(false);
+        }
         let needs_memory = flags.contains(Flags::DENYOOM)
             || flags.contains(Flags::RUNS_QUEUE) && self.client().queue_needs_memory();
         if self.budget.is_near_limit {
@@ -88,6 +97,6 @@ impl Engine {
         {
             return Err(Error::new("Replica can't interact with the keyspace"));
         }
-        Ok(())
+        Ok(true)
     }
 }

@@ -11,7 +11,7 @@ use crate::resp::{Error, Result};
 /// Taking an argument that is not there is a syntax error.
 pub struct Args<'a> {
     pub command: &'static Command,
-    pub(super) id: CommandId,
+    pub id: CommandId,
     words: &'a [&'a [u8]],
     rest: &'a [&'a [u8]],
     /// A key that was hashed when it was prefetched.

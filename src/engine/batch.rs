@@ -142,7 +142,7 @@ impl Engine {
         batch.clear();
         let limits = RequestLimits {
             longest_argument: self.config.longest_string(),
-            authenticated: !self.needs_password(key),
+            authenticated: !self.needs_password(key) || self.clients[key].mode.contains(Mode::PEER),
         };
         let mut parser = mem::take(&mut self.clients[key].parser);
         let mut rest = input;
@@ -235,6 +235,9 @@ impl Engine {
         }
         if mode.intersects(Mode::QUIET) && !mode.contains(Mode::BLOCKED) {
             self.drop_unwanted_reply(reply_start);
+        }
+        if mode.contains(Mode::ASKING) {
+            self.end_asking();
         }
         if mode.contains(Mode::PUSHED) {
             self.take_in_pushes();

@@ -177,7 +177,7 @@ impl Engine {
     pub(super) fn unpark(&mut self, client: ClientKey) -> Option<Box<Parked>> {
         let parked = self.clients[client].parked.take()?;
         self.clients[client].refund_all(Holding::Command);
-        self.clients[client].mode -= Mode::BLOCKED;
+        self.clients[client].mode -= Mode::BLOCKED | Mode::ASKING;
         let blocking = &mut self.blocking;
         blocking.parked -= 1;
         if let Some(deadline) = parked.deadline {
@@ -201,15 +201,29 @@ impl Engine {
 
     /// Ends a client's wait with `error`, or as if it had timed out. False if it was not blocked.
     pub fn unblock(&mut self, client: ClientKey, error: Option<Error>) -> bool {
+        self.end_wait(client, error.map(Err))
+    }
+
+    /// The clients that wait for keys or for replicas, each with the first of its keys.
+    pub fn waiters(&self) -> Vec<(ClientKey, Option<Box<[u8]>>)> {
+        let parked = self.clients.iter().filter_map(|(key, it)| Some((key, it.parked.as_ref()?)));
+        let waiters =
+            parked.filter(|(_, parked)| !parked.keys.is_empty() || parked.tally.is_some());
+        waiters.map(|(client, parked)| (client, parked.keys.first().cloned())).collect()
+    }
+
+    /// `outcome` is a status or an error. With none, the time is up.
+    pub(super) fn end_wait(&mut self, client: ClientKey, outcome: Option<Result<String>>) -> bool {
         let Some(Parked { command, tally, .. }) = self.unpark(client).map(|parked| *parked) else {
             return false;
         };
         self.stats.commands[command].calls += 1;
-        self.stats.commands[command].failed += u64::from(error.is_some());
+        self.stats.commands[command].failed += u64::from(matches!(outcome, Some(Err(_))));
         self.as_client(client, |engine| {
             let start = engine.reply.mark();
-            match (error, tally) {
-                (Some(error), _) => engine.reply_error(&error),
+            match (outcome, tally) {
+                (Some(Ok(status)), _) => engine.reply.status(status),
+                (Some(Err(error)), _) => engine.reply_error(&error),
                 (None, Some(tally)) => tally.reply(&mut engine.reply),
                 (None, None) => engine.reply.null_array(),
             }

@@ -20,7 +20,9 @@ impl Engine {
         let client = self.client_mut();
         client.last_command = Some(id);
         client.commands += 1;
-        let is_usual = client.mode.is_empty() && self.busy.is_none() && !self.is_supervised;
+        let is_usual = client.mode.is_empty()
+            && self.busy.is_none()
+            && (!self.is_supervised || self.is_usual_in_cluster(id, words));
         if !(is_usual && self.table[id].command.accepts(words.len()) || self.admit(id, words)) {
             return;
         }

@@ -63,6 +63,12 @@ bitflags::bitflags! {
         const PRIMARY = 1 << 18;
         /// Its running batch is shown to the sampler's observer.
         const SAMPLED = 1 << 19;
+        /// Its next command may use a slot that this node is importing.
+        const ASKING = 1 << 20;
+        /// It will read from a replica in a cluster.
+        const READONLY = 1 << 21;
+        /// It is another node of the cluster.
+        const PEER = 1 << 22;
     }
 }
 

@@ -73,9 +73,9 @@ impl Engine {
             let client = &self.clients[key];
             let is_idle = idle_limit > 0 && self.db.now() - client.last_active > idle_limit;
             if is_idle
-                && !client
-                    .mode
-                    .intersects(Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR | Mode::LINKS)
+                && !client.mode.intersects(
+                    Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR | Mode::LINKS | Mode::PEER,
+                )
             {
                 tracing::debug!("Closing idle client {}", client.id);
                 self.clients.kill(key);

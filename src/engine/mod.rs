@@ -19,6 +19,7 @@ mod client_limits;
 mod client_memory;
 mod command;
 mod confirmations;
+mod deferral;
 mod dialects;
 mod effects;
 mod endpoints;
@@ -39,6 +40,7 @@ mod registry;
 mod renaming;
 mod replay;
 mod role;
+mod routing;
 mod sampling;
 mod service;
 mod spikes;
@@ -63,6 +65,7 @@ pub use blocking::Wait;
 pub use client::{Client, ClientKey, Clients, Mode};
 pub use command::{Categories, Command, Family, Flags, Handler};
 pub use confirmations::Tally;
+pub use deferral::Ticket;
 pub use effects::EffectLog;
 pub use endpoints::{Address, Endpoints};
 pub use handover::Heir;
@@ -75,6 +78,7 @@ pub use pubsub::Topic;
 pub use reconfigure::Refusal;
 pub use registry::Registry;
 pub use replay::Replay;
+pub use routing::{Router, Routing, ScriptScope};
 pub use sampling::{AWAITED_MILLIS, Observer, Sample};
 pub use service::Service;
 pub use spikes::Spikes;
@@ -119,6 +123,8 @@ pub struct Engine {
     pub stats: Stats,
     pub effects: EffectLog,
     pub role: role::Role,
+    /// Only in a cluster.
+    pub routing: Option<Box<Routing>>,
     pub subscriptions: pubsub::Subscriptions,
     pub tracking: tracking::Tracking,
     pub sampler: sampling::Sampler,
@@ -148,6 +154,8 @@ pub struct Engine {
     is_nested_by_script: bool,
     /// A pause, a monitor or a shortage of memory takes every command off the shortest path.
     is_supervised: bool,
+    /// Being in a cluster is the only thing that does.
+    is_only_routed: bool,
     budget: memory::Budget,
     client_budget: client_memory::Budget,
     gate: gate::Gate,
@@ -176,6 +184,7 @@ impl Engine {
             table,
             effects: EffectLog::default(),
             role: Default::default(),
+            routing: None,
             run_id: (0..20).map(|_| format!("{:02x}", random.random::<u8>())).collect(),
             random,
             subscriptions: Default::default(),
@@ -194,6 +203,7 @@ impl Engine {
             nesting: 0,
             is_nested_by_script: false,
             is_supervised: false,
+            is_only_routed: false,
             budget: memory::Budget::default(),
             client_budget: Default::default(),
             blocking: blocking::Blocking::default(),
@@ -242,14 +252,16 @@ impl Engine {
             || !notified.is_empty()
             || is_writable_replica;
         self.db.journal.records_removals = self.db.journal.is_observed || self.effects.is_enabled();
-        let is_paused = self.pause.terms.is_some();
+        let is_paused = self.is_paused();
         // A long script's clock is frozen, and those who are served meanwhile must not overtake it.
         self.db.keeps_expired = is_paused || self.busy.is_some() || self.is_replica();
         let may_refuse = self.is_loading
             || self.write_refusal.is_some()
             || self.is_replica()
             || self.role.lacks_replicas;
-        self.is_supervised =
+        let is_checked =
             is_paused || may_refuse || !self.monitors.is_empty() || self.budget.is_near_limit;
+        self.is_supervised = is_checked || self.routing.is_some();
+        self.is_only_routed = self.routing.is_some() && !is_checked && self.busy.is_none();
     }
 }

@@ -1,9 +1,10 @@
-//! CLIENT PAUSE: holding commands back for a time, during which no key is deleted for its deadline.
+//! Holding commands back: all or all writes for CLIENT PAUSE, during which no key is deleted for its
+//! deadline, and single ones that are stalled until something has happened.
 
 use std::collections::VecDeque;
 
 use super::client_memory::{Holding, cost_of_words};
-use super::{ClientKey, CommandId, Engine, Flags, Mode};
+use super::{Args, ClientKey, CommandId, Engine, Flags, Mode};
 use crate::base::clock::Millis;
 
 /// Which commands wait.
@@ -25,6 +26,7 @@ pub(super) struct Pause {
     pub(super) terms: Option<(PauseScope, Millis)>,
     /// In order of arrival.
     held: VecDeque<Held>,
+    stalled: VecDeque<Held>,
 }
 
 impl Engine {
@@ -44,7 +46,7 @@ impl Engine {
 
     #[inline]
     pub fn is_paused(&self) -> bool {
-        self.pause.terms.is_some()
+        self.pause.terms.is_some() || self.routing.as_ref().is_some_and(|it| it.is_frozen)
     }
 
     /// What waits, and until when.
@@ -53,35 +55,62 @@ impl Engine {
     }
 
     pub fn paused_clients(&self) -> usize {
-        self.pause.held.len()
+        self.pause.held.len() + self.pause.stalled.len()
     }
 
     /// Keeps an admitted command for later if the pause covers it. Its client counts as blocked.
     #[cold]
     pub(super) fn hold(&mut self, command: CommandId, words: &[&[u8]]) -> bool {
         let Some((scope, until)) = self.pause.terms else { return false };
-        if until <= self.db.now() || scope == PauseScope::Writes && !self.may_write(command, words)
+        if until <= self.db.now()
+            || scope == PauseScope::Writes && !self.may_write(command, words)
+            || self.table[command].command.name == "cluster|peer"
         {
             return false;
         }
-        if !self.bill(Holding::Command, cost_of_words(words)) {
-            return true;
-        }
-        let words = words.iter().map(|&word| word.into()).collect();
-        self.pause.held.push_back(Held { client: self.current, command, words });
-        self.client_mut().mode |= Mode::BLOCKED;
+        let held = self.set_aside(command, words);
+        self.pause.held.extend(held);
         true
+    }
+
+    /// Keeps a command until `release_stalled`.
+    pub(super) fn stall(&mut self, command: CommandId, words: &[&[u8]]) {
+        let stalled = self.set_aside(command, words);
+        self.pause.stalled.extend(stalled);
+    }
+
+    /// As `stall`, for the running command. False if it cannot wait.
+    pub fn run_again_later(&mut self, args: &Args) -> bool {
+        if !self.is_nested() {
+            self.stats.commands[args.id].calls -= 1;
+            self.stall(args.id, args.words());
+        }
+        !self.is_nested()
+    }
+
+    /// Has the stalled commands judged anew, in the next slice of upkeep.
+    pub fn release_stalled(&mut self) {
+        self.pause.held.append(&mut self.pause.stalled);
+    }
+
+    /// Whether commands have been released, and have yet to run.
+    pub fn has_released_commands(&self) -> bool {
+        self.pause_end() == 0
+    }
+
+    /// `None` if the client has been closed for the memory that it would take.
+    fn set_aside(&mut self, command: CommandId, words: &[&[u8]]) -> Option<Held> {
+        self.bill(Holding::Command, cost_of_words(words)).then(|| {
+            self.client_mut().mode |= Mode::BLOCKED;
+            let words = words.iter().map(|&word| word.into()).collect();
+            Held { client: self.current, command, words }
+        })
     }
 
     fn may_write(&mut self, id: CommandId, words: &[&[u8]]) -> bool {
         let flags = self.table[id].flags;
         if flags.contains(Flags::RUNS_QUEUE) {
-            let queue = self.client_mut().queue.take();
-            let may_write = queue
-                .as_ref()
-                .is_some_and(|queue| queue.any(|id, words| self.may_write(id, words)));
-            self.client_mut().queue = queue;
-            return may_write;
+            return self.any_queued(Self::may_write);
         }
         flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             && !(self.declares_no_writes)(self, id, words)
@@ -89,6 +118,7 @@ impl Engine {
 
     pub(super) fn forget_held(&mut self, client: ClientKey) {
         self.pause.held.retain(|held| held.client != client);
+        self.pause.stalled.retain(|held| held.client != client);
     }
 
     /// When `release_held` next has something to do.

@@ -41,6 +41,23 @@ impl Engine {
         self.subscriptions_changed(self.current);
     }
 
+    /// Unsubscribes all from a shard channel, and tells them.
+    pub fn close_shard_channel(&mut self, name: &[u8]) {
+        for client in Vec::from_iter(self.subscriptions[Topic::ShardChannel].listeners(name)) {
+            let registry = &mut self.subscriptions.0[Topic::ShardChannel as usize];
+            registry.remove(client, name);
+            let left = registry.count_of(client);
+            self.clients[client].refund(Holding::Subscriptions, cost_of_name(name));
+            self.subscriptions_changed(client);
+            self.push_to(client, |output| {
+                output.push(3);
+                output.bulk("sunsubscribe");
+                output.bulk(name);
+                output.count(left);
+            });
+        }
+    }
+
     pub(super) fn end_subscriptions(&mut self, client: ClientKey) {
         self.subscriptions.0.iter_mut().for_each(|registry| registry.remove_client(client));
         self.clients[client].refund_all(Holding::Subscriptions);

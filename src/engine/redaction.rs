@@ -24,6 +24,7 @@ pub(super) fn redacted<'a>(name: &str, words: &[&'a [u8]]) -> Vec<&'a [u8]> {
             hide_after(b"auth", 2);
             hide_after(b"auth2", 2);
         }
+        "cluster|peer" => hide_after(b"auth", 1),
         "hello" => hide_after(b"auth", 2),
         "migrate" => {
             hide_after(b"auth", 1);

@@ -82,6 +82,12 @@ impl Engine {
         outcome
     }
 
+    /// Logs and announces a change that no command has made, as the command `words`.
+    pub fn log_change(&mut self, words: &[&[u8]]) {
+        self.effects.append(0, words);
+        self.announce_changes();
+    }
+
     /// Lets waiters, watchers and listeners hear of changes that no client's command has made.
     pub fn announce_changes(&mut self) {
         self.settle();

@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::{ClientKey, Engine, Flags, Mode};
+use super::{Engine, Flags, Mode};
 use crate::config::HostAndPort;
 use crate::keyspace::Key;
 use crate::resp::Error;
@@ -21,6 +21,10 @@ pub struct Role {
     pub serves_old_data: bool,
     /// The running commands are a primary's or a log's.
     pub is_replaying: bool,
+    /// In a cluster, the name by which this server's primary knows it.
+    pub node_id: Option<String>,
+    /// A primary that may have lost its data must not empty its replicas.
+    pub refuses_syncs: bool,
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.
     own_keys: IndexSet<(usize, Box<[u8]>)>,
     next_own_key: usize,
@@ -102,11 +106,9 @@ impl Engine {
     pub fn dismiss_blocked(&mut self) {
         const CHANGED: &str = "UNBLOCKED force unblock from blocking operation, instance state \
             changed (master -> replica?)";
-        let keys: Vec<ClientKey> = self.clients.iter().map(|(key, _)| key).collect();
-        for key in keys {
-            if self.unblock(key, Some(Error::coded(CHANGED))) {
-                self.clients[key].mode |= Mode::CLOSING;
-            }
+        for (client, _) in self.waiters() {
+            self.unblock(client, Some(Error::coded(CHANGED)));
+            self.clients[client].mode |= Mode::CLOSING;
         }
     }
 

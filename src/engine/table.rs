@@ -20,7 +20,7 @@ pub struct Row {
     pub categories: Categories,
     pub subcommands: Vec<CommandId>,
     /// The position of its only key, if that is always the same.
-    sole_key: Option<usize>,
+    pub(super) sole_key: Option<usize>,
     pub(super) name_words: usize,
 }
 

@@ -31,11 +31,6 @@ impl Queue {
         let mut text = &self.text[..];
         self.word_lens.iter().map(|&len| text.split_off(..len).expect("it was queued")).collect()
     }
-
-    /// Whether `test` holds for any command.
-    pub(super) fn any(&self, mut test: impl FnMut(CommandId, &[&[u8]]) -> bool) -> bool {
-        with_words(&self.commands, &mut &self.words()[..]).any(|(id, words)| test(id, words))
-    }
 }
 
 /// Pairs each command with its words, which it takes from the front of `words`.
@@ -100,6 +95,18 @@ impl Engine {
     pub(super) fn has_queued(&self, test: impl Fn(Flags) -> bool) -> bool {
         let mut commands = self.client().queue.iter().flat_map(|queue| &queue.commands);
         commands.any(|&(id, _)| test(self.table[id].flags))
+    }
+
+    /// Whether `test` holds for any command that the running client has queued.
+    pub fn any_queued(
+        &mut self,
+        mut test: impl FnMut(&mut Self, CommandId, &[&[u8]]) -> bool,
+    ) -> bool {
+        let Some(queue) = self.client_mut().queue.take() else { return false };
+        let holds = with_words(&queue.commands, &mut &queue.words()[..])
+            .any(|(id, words)| test(self, id, words));
+        self.client_mut().queue = Some(queue);
+        holds
     }
 
     fn close_transaction(&mut self) -> Option<Box<Queue>> {

@@ -163,6 +163,8 @@ fn admit(cx: &mut Engine, wanted: Option<(&[u8], Option<u64>)>) -> Result<()> {
     with_node(cx, |node, cx| {
         if node.failover.is_some() {
             return Err(Error::coded("NOMASTERLINK Can't SYNC while failing over"));
+        } else if cx.role.refuses_syncs {
+            return Err(Error::coded("NOMASTERLINK Can't SYNC while a replica may take over"));
         } else if cx.is_replica() && !cx.role.is_linked {
             return Err(Error::coded("NOMASTERLINK Can't SYNC while not connected with my master"));
         }
@@ -198,6 +200,7 @@ fn take_wish(wishes: &mut Wishes, option: &[u8], value: &[u8]) -> Result<()> {
             wishes.host =
                 Some(host.ok_or_else(|| Error::new("REPLCONF ip-address is not a host"))?);
         }
+        b"set-cluster-node-id" => wishes.node_id = Some(String::from_utf8_lossy(value).into()),
         b"capa" => {
             wishes.needs.takes_mark |= is(value, "eof");
             wishes.takes_new_id |= is(value, "psync2");

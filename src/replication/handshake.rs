@@ -77,6 +77,7 @@ impl Stream {
 pub struct Request {
     pub config: Config,
     pub primary: HostAndPort,
+    pub node_id: Option<String>,
     /// The stream that the data has come from, and how much of it.
     pub position: Option<(String, u64)>,
     /// Whether the other server is to become a primary first.
@@ -172,7 +173,7 @@ impl Attempt {
 fn run(request: &Request, progress: &Progress) -> io::Result<(Stream, Answer)> {
     let mut stream = connect(&request.config, &request.primary)?;
     progress.reach(Step::Greeting, &stream.socket)?;
-    greet(&mut stream, &request.config)?;
+    greet(&mut stream, request)?;
     let (id, next) = match &request.position {
         Some((id, offset)) => (id.as_str(), (offset + 1).to_string()),
         None => ("?", "-1".into()),
@@ -215,7 +216,7 @@ fn connect(config: &Config, primary: &HostAndPort) -> io::Result<Stream> {
     Ok(Stream { socket, tls: tls.map_err(io::Error::other)? })
 }
 
-fn greet(stream: &mut Stream, config: &Config) -> io::Result<()> {
+fn greet(stream: &mut Stream, Request { config, node_id, .. }: &Request) -> io::Result<()> {
     let (user, password) = (&config.masteruser[..], &config.masterauth[..]);
     let (command, line) = match (user, password) {
         (_, []) => ("PING", stream.ask(&["PING"])?),
@@ -233,6 +234,9 @@ fn greet(stream: &mut Stream, config: &Config) -> io::Result<()> {
     stream.ask(&["REPLCONF", "listening-port", &port.to_string()])?;
     if !config.replica_announce_ip.is_empty() {
         stream.ask(&[b"REPLCONF", &b"ip-address"[..], &config.replica_announce_ip])?;
+    }
+    if let Some(id) = node_id {
+        stream.ask(&["REPLCONF", "set-cluster-node-id", id])?;
     }
     stream.ask(&["REPLCONF", "capa", "eof", "capa", "psync2"])?;
     stream.ask(&["REPLCONF", "version", VALKEY_VERSION]).map(drop)

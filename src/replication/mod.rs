@@ -14,6 +14,7 @@ mod loading;
 mod node;
 mod payload;
 mod replica;
+pub mod shard;
 mod spool;
 mod status;
 mod upstream;

@@ -36,6 +36,7 @@ pub struct Wishes {
     pub needs: Needs,
     pub host: Option<String>,
     pub port: u16,
+    pub node_id: Option<String>,
     pub takes_new_id: bool,
     pub wants_only_snapshot: bool,
     /// It asked with SYNC, so it hears of no offsets and confirms none.

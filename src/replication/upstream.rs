@@ -103,6 +103,7 @@ impl Node {
         let request = Request {
             config: engine.config.clone(),
             primary: upstream.address.clone(),
+            node_id: engine.role.node_id.clone(),
             position: backlog.map(|backlog| (self.history.id.clone(), backlog.end())),
             hands_over: self.failover.is_some(),
             uses_file: loading::needs_file(engine),

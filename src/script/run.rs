@@ -11,7 +11,7 @@ use super::state::{Interpreter, Scripting, World};
 use super::to_reply::{self, Writer};
 use crate::base::words::until_nul;
 use crate::engine::acl::Context;
-use crate::engine::{self, Args, Categories, CommandId, Engine};
+use crate::engine::{self, Args, Categories, CommandId, Engine, ScriptScope};
 use crate::resp::{Error, Protocol, Reply, Result};
 
 pub type Words<'a> = &'a [&'a [u8]];
@@ -77,7 +77,10 @@ pub fn invoke<W: World>(
 /// registered, with the reason if it failed.
 pub fn load_library(cx: &mut Engine, lua: &mut Stack) -> (Vec<Function>, Result<()>) {
     let locals = Locals { registered: Some(Vec::new()), ..Locals::default() };
-    let (watch, rules) = (Watch::library(cx), Rules { read_only: true, lacks_memory: false });
+    let (watch, rules) = (
+        Watch::library(cx),
+        Rules { read_only: true, lacks_memory: false, scope: ScriptScope::AnySlot },
+    );
     let mut run = Run { cx, scratch: &mut Reply::default(), rules, watch, locals };
     let outcome = lua.run(&mut run, 0).or_else(|_| {
         let (text, _) = error_text(lua, &run.watch).map_err(to_error)?;
@@ -137,6 +140,7 @@ struct Rules {
     read_only: bool,
     /// Memory was over its limit at the start, and the script has no leave to ignore that.
     lacks_memory: bool,
+    scope: ScriptScope,
 }
 
 impl Rules {
@@ -154,7 +158,11 @@ impl Rules {
                 .map_or(Engine::stale_refusal(), |_| Error::coded(NOT_ALLOWED)));
         }
         let Some(flags) = invocation.flags else {
-            return Ok(Self { read_only, lacks_memory: cx.is_out_of_memory() });
+            return Ok(Self {
+                read_only,
+                lacks_memory: cx.is_out_of_memory(),
+                scope: ScriptScope::AnySlot,
+            });
         };
         if !flags.intersects(Flags::ALLOW_OOM | Flags::NO_WRITES) && cx.is_out_of_memory() {
             return Err(Error::OutOfMemory);
@@ -169,7 +177,12 @@ impl Rules {
         if read_only && !flags.contains(Flags::NO_WRITES) {
             return Err(Error::new("Can not execute a script with write flag using *_ro command."));
         }
-        Ok(Self { read_only: flags.contains(Flags::NO_WRITES), lacks_memory: false })
+        let scope = if cx.routing.is_none() || flags.contains(Flags::ALLOW_CROSS_SLOT_KEYS) {
+            ScriptScope::AnySlot
+        } else {
+            ScriptScope::OneSlot(cx.first_slot(invocation.request.id, invocation.request.words()))
+        };
+        Ok(Self { read_only: flags.contains(Flags::NO_WRITES), lacks_memory: false, scope })
     }
 }
 
@@ -211,12 +224,14 @@ impl Run<'_> {
         {
             return Err(Error::OutOfMemory);
         }
-        if flags.contains(engine::Flags::WRITE) && !self.watch.has_written {
-            if let Some(error) = self.cx.why_no_writes() {
-                return Err(error);
-            }
-            self.watch.has_written = true;
+        let is_first_write = flags.contains(engine::Flags::WRITE) && !self.watch.has_written;
+        if is_first_write && let Some(error) = self.cx.why_no_writes() {
+            return Err(error);
         }
+        if self.cx.routing.is_some() {
+            self.cx.route_for_script(id, words, &mut self.rules.scope)?;
+        }
+        self.watch.has_written |= is_first_write;
         Ok(())
     }
 }

@@ -117,8 +117,10 @@ fn run(mut config: Config, daemon: Rc<Daemon>) -> io::Result<()> {
         engine.host = Some(network.clone());
         let waker = poll_fn(|context| Poll::Ready(context.waker().clone())).await;
         crate::console::start(&mut engine, console_listeners, waker.clone())?;
+        let node = crate::cluster::prepare(&mut engine)?;
         persist::start(&mut engine, Arc::new(SystemDisk), waker.clone())?;
-        crate::replication::start(&mut engine, waker);
+        crate::replication::start(&mut engine, waker.clone());
+        node.map(|node| node.start(&mut engine, waker)).transpose()?;
         if !engine.is_shutting_down {
             daemon.ready()?;
         }

@@ -6,13 +6,13 @@ use crate::differential;
 use crate::support::{Product, Protocol, Server, Value};
 
 /// Commands about the connection or the server, whose replies are not meant to equal Redis's.
-const NOT_DATA: &str = "acl auth bgrewriteaof bgsave client cluster command config debug failover hello hotkeys info lastsave latency lolwut memory migrate module psync quit readonly readwrite replconf replicaof reset role save shutdown slaveof slowlog sync time wait waitaof";
+const NOT_DATA: &str = "acl asking auth bgrewriteaof bgsave client cluster command config debug failover hello hotkeys info lastsave latency lolwut memory migrate module psync quit readonly readwrite replconf replicaof reset role save shutdown slaveof slowlog sync time wait waitaof";
 
 /// Commands that change what a connection does next. The differential test's routes use some.
 const MODAL: &str = "discard exec monitor multi psubscribe punsubscribe ssubscribe subscribe sunsubscribe unsubscribe unwatch watch";
 
 /// Commands that the reference Redis lacks, so that only Ochre's own tests can judge them.
-const NOT_IN_REDIS: &str = "bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve decrbyfloat delifeq diagnose lpoprpush";
+const NOT_IN_REDIS: &str = "bf.add bf.card bf.exists bf.info bf.insert bf.madd bf.mexists bf.reserve cluster|peer decrbyfloat delifeq diagnose lpoprpush";
 
 fn lists(names: &str, name: &str) -> bool {
     names.split(' ').any(|listed| listed == name)

@@ -10,20 +10,13 @@ const MODULE_PREFIXES: &str = "_ft. cf. cms. ft. json. search. tdigest. timeseri
 
 const COMMANDS: &str = "\
     arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget \
-    armset arnext arop arring arscan arseek arset asking bf.debug bf.load bf.loadchunk \
-    bf.scandump client|capa client|import-source clusterscan \
-    cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|cancelslotmigrations \
-    cluster|count-failure-reports cluster|countkeysinslot cluster|delslots \
-    cluster|delslotsrange cluster|failover cluster|flushslot cluster|flushslots cluster|forget \
-    cluster|getkeysinslot cluster|getslotmigrations cluster|help cluster|info cluster|keyslot \
-    cluster|links cluster|meet cluster|migrateslots cluster|migration cluster|myid \
-    cluster|myshardid cluster|nodes cluster|replicas cluster|replicate cluster|reset \
-    cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|shards cluster|slaves \
-    cluster|slot-stats cluster|slots cluster|syncslots commandlog commandlog|get \
-    commandlog|help commandlog|len commandlog|reset module|load module|loadex module|unload \
-    pfdebug pfselftest script|debug script|show stralgo \
-    trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange \
-    vrem vsetattr vsim xcfgset xidmprecord";
+    armset arnext arop arring arscan arseek arset bf.debug bf.load bf.loadchunk bf.scandump \
+    client|capa client|import-source clusterscan cluster|cancelslotmigrations cluster|flushslot \
+    cluster|getslotmigrations cluster|migrateslots cluster|migration cluster|slot-stats \
+    cluster|syncslots commandlog commandlog|get commandlog|help commandlog|len commandlog|reset \
+    module|load module|loadex module|unload pfdebug pfselftest script|debug script|show stralgo \
+    trimslots vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem \
+    vsetattr vsim xcfgset xidmprecord";
 
 pub(super) fn is_category(name: &str) -> bool {
     CATEGORIES.split(' ').any(|known| name.eq_ignore_ascii_case(known))

@@ -59,8 +59,13 @@ impl ServerCertVerifier for SignedByAuthority {
     }
 }
 
-/// Reads the certificates and the key anew.
 pub fn dial(config: &Config, host: &str) -> Result<ClientConnection> {
+    let (settings, name) = client(config, host)?;
+    ClientConnection::new(settings, name).map_err(|error| error.to_string())
+}
+
+/// Reads the certificates and the key anew.
+pub fn client(config: &Config, host: &str) -> Result<(Arc<ClientConfig>, ServerName<'static>)> {
     let (versions, authorities) = (versions(&config.tls_protocols)?, authorities(config)?);
     if authorities.is_empty() {
         return Err("TLS to another server needs tls-ca-cert-file or tls-ca-cert-dir".into());
@@ -98,5 +103,5 @@ pub fn dial(config: &Config, host: &str) -> Result<ClientConnection> {
             .map_err(|error| format!("cannot use {chain_setting} with {key_setting}: {error}"))?,
     };
     let name = ServerName::try_from(host.to_owned()).map_err(|error| error.to_string())?;
-    ClientConnection::new(Arc::new(client), name).map_err(|error| error.to_string())
+    Ok((Arc::new(client), name))
 }

@@ -18,7 +18,7 @@ use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 use rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion, version};
 
-pub use dialing::dial;
+pub use dialing::{client, dial};
 pub use session::Session;
 
 use crate::config::{ClientCertificates, Config};

@@ -1,0 +1,48 @@
+//! What a cluster asks of replication.
+
+use std::collections::HashMap;
+
+use super::node::{Node, with_node};
+use crate::base::clock::Millis;
+use crate::config::HostAndPort;
+use crate::engine::Engine;
+use crate::resp::Result;
+
+/// A replica speaks at least once a second.
+const LONGEST_SILENCE: Millis = 3000;
+
+/// Follows `primary`, or no one. It fails while a primary's commands are running.
+pub fn set_primary(engine: &mut Engine, primary: Option<HostAndPort>) -> Result<()> {
+    with_node(engine, |node, engine| {
+        match primary {
+            Some(primary) => node.follow(engine, primary),
+            None => node.promote(engine),
+        }
+        Ok(())
+    })
+}
+
+/// How much of its primary's stream the data holds, if that is known.
+pub fn offset(engine: &Engine) -> Option<u64> {
+    engine.effects.backlog.as_ref().map(|backlog| backlog.end())
+}
+
+/// The offset that each replica with a working link has confirmed, by the id of its node.
+pub fn confirmations(engine: &mut Engine) -> HashMap<String, u64> {
+    let now = Node::now(engine);
+    let read = |node: &mut Node, _: &mut Engine| {
+        let linked = node.replicas.iter().filter(|it| now - it.last_heard < LONGEST_SILENCE);
+        Ok(linked.filter_map(|it| it.wishes.node_id.clone().zip(it.applied)).collect())
+    };
+    with_node(engine, read).unwrap_or_default()
+}
+
+/// Asks replicas to confirm at once, and returns the offset that covers every write so far.
+pub fn ask_to_confirm(engine: &mut Engine) -> u64 {
+    _ = with_node(engine, |node, _| {
+        node.wants_confirmations = true;
+        node.waker.wake_by_ref();
+        Ok(())
+    });
+    offset(engine).map_or(0, |_| engine.effects.stream_target())
+}
