@@ -29,7 +29,7 @@ def eventually(what, holds):
             if result := holds():
                 return result
         time.sleep(0.05)
-    sys.exit(f"failover: waited in vain until {what}")
+    sys.exit(f"Waited in vain until {what}")
 
 
 def spawn(stack, command, **options):
