@@ -1,5 +1,6 @@
 //! Ochre against the real Redis and its tools. Run with `cargo test --test interop -- --ignored`.
 
+mod cluster;
 mod command_table;
 mod differential;
 mod etcd;
