@@ -193,7 +193,9 @@ def reshard(cluster, load):
     for tag in MOVING_TAGS:
         ends[0].mset({f"{tag}ballast:{n}": n for n in range(BALLAST)})
     for _ in range(ROUNDS):
+        started = now()
         cluster.reshard(*ends)
+        print(f"{MOVED_SLOTS} slots moved in {now() - started} ms")
         assert all(cluster.primary(tag) is ends[1] for tag in MOVING_TAGS)
         load.await_clean_pass()
         ends.reverse()

@@ -64,7 +64,14 @@ def jobs():
     reader = connect(load_balancing_strategy=LoadBalancingStrategy.ROUND_ROBIN_REPLICAS)
 
     def script(tag, _):
-        return client.eval(SCRIPT, 2, f"{tag}redis-py:left", f"{tag}redis-py:right")
+        # redis-py gives up on TRYAGAIN after half a second, and a slot can take longer to move.
+        for _ in range(20):
+            try:
+                return client.eval(SCRIPT, 2, f"{tag}redis-py:left", f"{tag}redis-py:right")
+            except redis.exceptions.ClusterError as error:
+                if error.args != ("TTL exhausted.",):
+                    raise
+        raise TimeoutError("the slot is still moving")
 
     def pipeline(tag, _):
         batch = client.pipeline()
@@ -110,7 +117,7 @@ def repeat(name, job):
             try:
                 outcome = " ".join(map(str, job(tag, step)))
             except FAILURES as error:
-                outcome = f"error {error!r}"
+                outcome = f"error {error!r} {error}"
             print(started, time.time_ns() // 1_000_000, outcome, file=journal)
             time.sleep(PAUSE_SECONDS)
 
