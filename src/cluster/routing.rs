@@ -38,16 +38,20 @@ impl Demand {
     fn add(&mut self, engine: &mut Engine, id: CommandId, words: &[&[u8]]) {
         let row = &engine.table[id];
         let is_channel = row.flags.contains(Flags::PUBSUB);
+        // A client may leave a channel wherever its slot has gone.
+        if is_channel && row.command.name == "sunsubscribe" {
+            return;
+        }
         for slot in row.keys(words).map(slot_of) {
             self.is_cross_slot |= *self.slot.get_or_insert(slot) != slot;
             self.has_keys |= !is_channel;
         }
+        // A script without flags is judged by each command that it calls.
         self.writes = self.writes
             || row.flags.contains(Flags::WRITE)
             || row.flags.contains(Flags::MAY_REPLICATE)
-                && !is_channel
                 && self.has_keys
-                && !(engine.declares_no_writes)(engine, id, words);
+                && (engine.declares_writes)(engine, id, words) == Some(true);
     }
 }
 
@@ -103,10 +107,11 @@ impl View {
             let needs_permit = demand.writes && myself.is_primary();
             return if needs_permit { self.check_permit(engine, &demand) } else { Ok(()) };
         };
-        let owner = self.owner(slot).ok_or(Detour::Unbound)?;
         if demand.is_cross_slot {
             return Err(Detour::CrossSlot);
-        } else if self.is_down {
+        }
+        let owner = self.owner(slot).ok_or(Detour::Unbound)?;
+        if self.is_down {
             allow_when_down(&engine.config, &demand)?;
         }
         let (mode, row) = (engine.client().mode, &engine.table[id]);
@@ -225,7 +230,7 @@ impl Detour<'_> {
                  accessed during rehashing of the slot"
             ),
             Self::Unbound => "Script attempted to access a slot not served".into(),
-            Self::Down => "Script attempted to access a key while the cluster is down".into(),
+            Self::Down => "Script attempted to execute a command while the cluster is down".into(),
             Self::DownForWrites => {
                 "Script attempted to execute a write command while the cluster is down and readonly"
                     .into()

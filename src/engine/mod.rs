@@ -133,8 +133,8 @@ pub struct Engine {
     pub run_id: String,
     /// The Lua state, which a layer above owns.
     pub scripting: Option<Box<dyn Any>>,
-    /// Whether a request runs a script that has promised not to write. The same layer sets it.
-    pub declares_no_writes: fn(&mut Self, CommandId, &[&[u8]]) -> bool,
+    /// If a request runs a script that has flags, whether they let it write. The same layer sets it.
+    pub declares_writes: fn(&mut Self, CommandId, &[&[u8]]) -> Option<bool>,
     /// While a script is past `busy-reply-threshold`, the error that other clients get.
     pub busy: Option<crate::resp::Error>,
     /// While data cannot be kept as promised, the error that writes get.
@@ -191,7 +191,7 @@ impl Engine {
             tracking: Default::default(),
             sampler: Default::default(),
             scripting: None,
-            declares_no_writes: |_, _, _| false,
+            declares_writes: |_, _, _| None,
             busy: None,
             write_refusal: None,
             is_loading: false,

@@ -113,7 +113,7 @@ impl Engine {
             return self.any_queued(Self::may_write);
         }
         flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
-            && !(self.declares_no_writes)(self, id, words)
+            && (self.declares_writes)(self, id, words) != Some(false)
     }
 
     pub(super) fn forget_held(&mut self, client: ClientKey) {

@@ -72,8 +72,8 @@ pub fn delete_libraries(cx: &mut Engine) {
     (state.catalog, state.functions) = Default::default();
 }
 
-/// Whether a request runs a script or function that has the `no-writes` flag.
-pub fn declares_no_writes(cx: &mut Engine, id: CommandId, words: &[&[u8]]) -> bool {
+/// If a request runs a script or function that has flags, whether they lack `no-writes`.
+pub fn declares_writes(cx: &mut Engine, id: CommandId, words: &[&[u8]]) -> Option<bool> {
     let (name, state) = (cx.table[id].command.name, Scripting::of(cx));
     let flags = match name {
         "eval" => eval::read_shebang(words[1]).ok().and_then(|(flags, _)| flags),
@@ -81,7 +81,7 @@ pub fn declares_no_writes(cx: &mut Engine, id: CommandId, words: &[&[u8]]) -> bo
         "fcall" => state.catalog.function(words[1]).map(|function| function.flags),
         _ => None,
     };
-    flags.is_some_and(|flags| flags.contains(flags::Flags::NO_WRITES))
+    flags.map(|flags| !flags.contains(flags::Flags::NO_WRITES))
 }
 
 /// Lets scripts call commands that are flagged `noscript`, as a DEBUG subcommand asks.

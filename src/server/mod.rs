@@ -47,7 +47,7 @@ pub fn engine(config: Config, clock: Clock, seed: u64) -> Engine {
 pub fn engine_of(families: &[&'static Family], config: Config, clock: Clock, seed: u64) -> Engine {
     let mut engine = Engine::new(config, families, clock, seed);
     engine.outbound = Some(Box::<outbound::Links>::default());
-    engine.declares_no_writes = crate::script::declares_no_writes;
+    engine.declares_writes = crate::script::declares_writes;
     engine.acl.describe_client = crate::commands::describe_client;
     crate::replication::install(&mut engine);
     engine

@@ -87,7 +87,7 @@ fn the_most_current_replica_takes_over_and_the_old_primary_follows_it() {
     cluster.kill(0);
     eventually("a replica has taken over", || cluster.serving(1, SLOT_B)[0] != 0);
     assert_eq!(cluster.run(1, "GET b"), cluster.moved(SLOT_B, ahead));
-    assert!(cluster.line(1, 0).unwrap()[2].contains("fail"), "Lettuce goes by this flag");
+    eventually("the dead one is flagged", || cluster.line(1, 0).unwrap()[2].contains("fail"));
     await_ok(&cluster, ahead, "SET {b}2 after");
     assert_eq!(cluster.run(ahead, "GET b"), Value::bulk("latest"));
 

@@ -79,7 +79,7 @@ fn clusters_in_one_etcd_stay_apart() {
     }
     let stranger = cluster.add_node(&["--cluster-name", "shop2"]);
     assert_error(&cluster.run(stranger, &cluster.meeting(0)), "ERR");
-    assert_error(&cluster.run(2, &cluster.meeting(0)), "slot");
+    assert_error(&cluster.run(2, &cluster.meeting(0)), "has an owner in both");
 
     let mut subscriber = cluster.client(0);
     subscriber.run("SUBSCRIBE news");

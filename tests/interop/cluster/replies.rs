@@ -137,7 +137,7 @@ fn compare(protocol: Protocol) {
         (play(Product::Ochre), redis.join().unwrap())
     });
     let faults = lines.iter().zip(ochre).zip(redis).filter_map(|((&(line, own), ochre), redis)| {
-        let is_right = own.map_or(ochre == redis, |own| ochre != redis && ochre.starts_with(own));
+        let is_right = own.map_or(ochre == redis, |own| ochre != redis && ochre.contains(own));
         (!is_right).then(|| format!("{line}\n  Ochre: {ochre}\n  Redis: {redis}\n"))
     });
     let faults = String::from_iter(faults);

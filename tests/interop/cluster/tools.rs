@@ -171,7 +171,7 @@ fn fix_closes_an_open_slot_and_covers_a_lost_one() {
     assert_check_finds("The following slots are open: 3300");
     cli.manage("fix @0");
     cli.await_check(&["2 keys in 3 masters"]);
-    assert_eq!(cluster.run(1, "MGET {b}1 {b}2").items(), ["moved", "left"].map(Value::bulk));
+    assert_eq!(cli.send(["MGET {b}1 {b}2".to_owned()].into_iter()), ["moved", "left"]);
 
     cluster.ok(2, "SET a kept");
     cluster.ok(2, &format!("CLUSTER DELSLOTS {SLOT_A} 16000"));
