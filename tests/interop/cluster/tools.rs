@@ -36,8 +36,9 @@ impl Cli<'_> {
 
     #[track_caller]
     fn manage(&self, line: &str) -> String {
-        // `fix` asks before it covers a slot, whatever the options.
-        let (is_done, printed) = self.attempt(&format!("--cluster {line} --cluster-yes"), "yes\n");
+        // Whatever the options, `fix` asks before it covers slots with keys, and those without.
+        let (is_done, printed) =
+            self.attempt(&format!("--cluster {line} --cluster-yes"), &"yes\n".repeat(2));
         assert!(is_done, "{line}:\n{printed}");
         printed
     }
