@@ -4,7 +4,7 @@ use crate::headline::{GET, MILLION, SET, strings};
 use crate::report::Goal::{self, Times};
 use crate::row::{Row, Way, keys, row};
 
-/// For a pipelined workload with small replies.
+/// For a pipelined workload whose replies are under 1 KB each.
 pub const AHEAD: Goal = Times(1.5);
 /// For any other.
 pub const LEVEL: Goal = Times(1.0);
@@ -18,17 +18,18 @@ pub fn rows() -> Vec<Row> {
 
 fn values() -> Vec<Row> {
     let sizes = [
-        ("16", 16, MILLION, 32, AHEAD),
-        ("256", 256, MILLION, 32, AHEAD),
-        ("1k", 1 << 10, 200_000, 16, LEVEL),
-        ("16k", 16 << 10, 10_000, 4, LEVEL),
-        ("64k", 64 << 10, 4000, 1, LEVEL),
-        ("1m", 1 << 20, 250, 1, LEVEL),
+        ("16", 16, MILLION, 32),
+        ("256", 256, MILLION, 32),
+        ("1k", 1 << 10, 200_000, 16),
+        ("16k", 16 << 10, 10_000, 4),
+        ("64k", 64 << 10, 4000, 1),
+        ("1m", 1 << 20, 250, 1),
     ];
-    let rows = sizes.map(|(name, bytes, count, pipeline, goal)| {
+    let rows = sizes.map(|(name, bytes, count, pipeline)| {
         let set = format!("SET key:{{k10}} {{x{bytes}}}");
         let data = keys(count).preload(&set);
-        [("get", GET), ("set", &set)].map(|(verb, command)| {
+        [("get", GET, bytes), ("set", &set, 0)].map(|(verb, command, reply_bytes)| {
+            let goal = if pipeline > 1 && reply_bytes < 1 << 10 { AHEAD } else { LEVEL };
             row(format!("value/{name}/{verb}"), goal, data.send(command).pipeline(pipeline))
         })
     });
@@ -111,7 +112,7 @@ fn messages() -> Vec<Row> {
     let functions =
         keys(100_000).send("FCALL add 1 job:{k6} {x16}").capture(&["FUNCTION", "LOAD", PACK]);
     vec![
-        row("queue/brpop-lpush", LEVEL, queue.send("BRPOP queue 0; LPUSH queue {x64}").pipeline(2)),
+        row("queue/brpop-lpush", AHEAD, queue.send("BRPOP queue 0; LPUSH queue {x64}").pipeline(2)),
         row("pubsub/publish-to-1000", LEVEL, fan_out),
         row("lua/fcall-cmsgpack", AHEAD, functions),
     ]

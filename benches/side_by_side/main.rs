@@ -34,7 +34,7 @@ use std::process::ExitCode;
 
 use options::Options;
 use process::{Cores, Stage};
-use report::{Figure, Report, Sample};
+use report::{Figure, Report, Sample, Speed};
 use row::{Experiment, Row};
 use support::Product;
 
@@ -72,13 +72,14 @@ fn main() -> ExitCode {
 fn run(options: &Options) -> io::Result<()> {
     let mut rows = Vec::new();
     for (group, members) in GROUPS {
-        rows.extend(members().into_iter().filter(|row| options.selects(group, &row.name)));
+        let chosen = members().into_iter().filter(|row| options.selects(group, &row.name));
+        rows.extend(chosen.map(|row| (*group, row)));
     }
     if rows.is_empty() {
         return Err(io::Error::other("no row matches: see --list"));
     }
     if options.list {
-        rows.iter().for_each(|row| println!("{}", row.name));
+        rows.iter().for_each(|(_, row)| println!("{}", row.name));
         return Ok(());
     }
 
@@ -86,16 +87,14 @@ fn run(options: &Options) -> io::Result<()> {
     let cores = Cores::choose()?;
     let mut report = Report::new(&options.products);
     let (mut speeds, mut failures) = (Vec::new(), 0);
-    for row in &rows {
+    for (group, row) in &rows {
         match measure(row, options, &cores) {
             Ok(figures) => {
                 figures.iter().for_each(|figure| report.print(&row.name, figure));
                 if let Experiment::Throughput(workload) = &row.experiment {
-                    speeds.extend(
-                        figures
-                            .into_iter()
-                            .map(|figure| (&*row.name, workload.pipeline > 1, figure)),
-                    );
+                    let (name, is_pipelined) = (&*row.name, workload.pipeline > 1);
+                    let speed = |figure| Speed { group, name, is_pipelined, figure };
+                    speeds.extend(figures.into_iter().map(speed));
                 }
             }
             Err(error) => {
@@ -104,17 +103,9 @@ fn run(options: &Options) -> io::Result<()> {
             }
         }
     }
-    let pipelined: Vec<_> = speeds
-        .iter()
-        .filter_map(|(_, is_pipelined, figure)| figure.ratio().filter(|_| *is_pipelined))
-        .collect();
-    if pipelined.len() > 1 {
-        let mean = pipelined.iter().map(|ratio| ratio.ln()).sum::<f64>() / pipelined.len() as f64;
-        println!("\nGeometric mean of the {} pipelined rows: {:.2}x", pipelined.len(), mean.exp());
-    }
+    speeds.chunk_by(|a, b| a.group == b.group).for_each(report::print_mean);
     if let Some(path) = &options.chart {
-        let chart = chart::Chart(speeds.iter().map(|(name, _, figure)| (*name, figure)).collect());
-        std::fs::write(path, chart.to_string())?;
+        std::fs::write(path, chart::Chart(&speeds).to_string())?;
     }
     if failures > 0 {
         Err(io::Error::other(format!("{failures} of {} rows failed", rows.len())))

@@ -33,7 +33,7 @@ impl Unit {
         Self { heading, format, is_more_better: true }
     }
 
-    fn format(self, value: f64) -> String {
+    pub fn format(self, value: f64) -> String {
         (self.format)(value)
     }
 
@@ -135,5 +135,24 @@ impl Report {
             println!("|---|{}", "--:|".repeat(self.columns.len()));
         }
         println!("| {name} |{figure}");
+    }
+}
+
+/// The result of a row that measures throughput.
+pub struct Speed<'a> {
+    pub group: &'a str,
+    pub name: &'a str,
+    pub is_pipelined: bool,
+    pub figure: Figure,
+}
+
+/// Prints the geometric mean of the ratios of one group's pipelined rows.
+pub fn print_mean(speeds: &[Speed]) {
+    let pipelined = speeds.iter().filter(|speed| speed.is_pipelined);
+    let logarithms: Vec<_> =
+        pipelined.filter_map(|speed| speed.figure.ratio()).map(f64::ln).collect();
+    if let (count @ 2.., [Speed { group, .. }, ..]) = (logarithms.len(), speeds) {
+        let mean = (logarithms.iter().sum::<f64>() / count as f64).exp();
+        println!("\nGeometric mean of the {count} pipelined rows of {group}: {mean:.2}x");
     }
 }
