@@ -2,7 +2,6 @@
 
 use crate::memory::footprint;
 use crate::report::Goal::{AtMost, Times};
-use crate::row::Way::BesideConsole;
 use crate::row::{Data, Row, Workload, keys, row};
 use crate::stalls::{deletion, growth, mass_expiry};
 
@@ -66,8 +65,6 @@ pub fn rows() -> Vec<Row> {
             Times(2.0),
             strings().send(GET).pipeline(16).settings(RESTRICTED),
         ),
-        row("console/get/p16", Times(2.0), strings().send(GET).pipeline(16).over(BesideConsole)),
-        row("console/set/p16", Times(2.0), strings().send(SET).pipeline(16).over(BesideConsole)),
         row("get/p64", Times(3.0), strings().send(GET).pipeline(64)),
         row("set/p64", Times(3.0), strings().send(SET).pipeline(64)),
         row("set-nx-ex", Times(2.0), locks().send(LOCK).undone_by("DEL lock:{k9}").misses(0.5)),

@@ -6,6 +6,7 @@
 mod bounded;
 mod breadth;
 mod chart;
+mod costs;
 mod families;
 mod headline;
 mod held_out;
@@ -53,6 +54,7 @@ const GROUPS: &[Group] = &[
     ("latency", latency::rows),
     ("tenfold", scaling::rows),
     ("idle", idle::rows),
+    ("costs", costs::rows),
 ];
 
 fn main() -> ExitCode {
@@ -85,12 +87,14 @@ fn run(options: &Options) -> io::Result<()> {
 
     rlimit::increase_nofile_limit(u64::MAX)?;
     let cores = Cores::choose()?;
-    let mut report = Report::new(&options.products);
+    let mut report = Report::default();
     let (mut speeds, mut failures) = (Vec::new(), 0);
     for (group, row) in &rows {
         match measure(row, options, &cores) {
             Ok(figures) => {
-                figures.iter().for_each(|figure| report.print(&row.name, figure));
+                figures
+                    .iter()
+                    .for_each(|figure| report.print(&row.name, figure, &options.products));
                 if let Experiment::Throughput(workload) = &row.experiment {
                     let (name, is_pipelined) = (&*row.name, workload.pipeline > 1);
                     let speed = |figure| Speed { group, name, is_pipelined, figure };
@@ -115,7 +119,8 @@ fn run(options: &Options) -> io::Result<()> {
 }
 
 fn measure(row: &Row, options: &Options, cores: &Cores) -> io::Result<Vec<Figure>> {
-    let (rounds, products) = (options.rounds.unwrap_or(row.rounds), &options.products);
+    let rounds = options.rounds.unwrap_or(row.rounds);
+    let products = if row.has_peers { &options.products[..] } else { &[Product::Ochre] };
     let runs: Vec<Vec<Vec<Sample>>> = match &row.experiment {
         Experiment::Throughput(workload) => {
             let prepare = |&product| {

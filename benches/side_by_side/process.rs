@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{fs, io, thread};
 
-use crate::support::{Product, Server};
+use crate::support::{Cluster, Product, Server};
 
 const THIS_THREAD: u32 = 0;
 
@@ -33,6 +33,12 @@ pub struct Stage<'a> {
 impl Stage<'_> {
     pub fn start(self, flags: &[&str]) -> io::Result<Server> {
         self.on_server_core(|| Server::start(self.product, flags))
+    }
+
+    /// A node that has every slot, and what keeps its etcd running.
+    pub fn start_in_cluster(self) -> io::Result<(Server, Cluster)> {
+        let mut cluster = self.on_server_core(|| Cluster::start(self.product, 1, &[], &[]))?;
+        Ok((cluster.nodes.remove(0), cluster))
     }
 
     /// A child inherits its parent's core, and so does every thread that it starts.

@@ -10,6 +10,7 @@ pub enum Goal {
     Times(f64),
     /// No more than this, in the row's own unit.
     AtMost(f64),
+    AtLeast(f64),
 }
 
 #[derive(Clone, Copy)]
@@ -104,6 +105,7 @@ impl fmt::Display for Figure {
         let (goal, met) = match self.goal {
             Goal::Times(times) => (format!("{times}x"), ratio.map(|ratio| ratio >= times)),
             Goal::AtMost(limit) => (self.unit.format(limit), Some(ours <= limit)),
+            Goal::AtLeast(limit) => (self.unit.format(limit), Some(ours >= limit)),
         };
         let ratio = ratio.map_or("-".into(), |ratio| format!("{ratio:.2}x"));
         write!(
@@ -115,24 +117,18 @@ impl fmt::Display for Figure {
 }
 
 /// Prints each line as it is measured, and starts a new table when the unit changes.
+#[derive(Default)]
 pub struct Report {
-    columns: Vec<String>,
     heading: &'static str,
 }
 
 impl Report {
-    pub fn new(products: &[Product]) -> Self {
-        let servers = products.iter().map(|product| format!("{product:?}"));
-        Self {
-            columns: servers.chain(["Ratio", "Goal", "Met"].map(String::from)).collect(),
-            heading: "",
-        }
-    }
-
-    pub fn print(&mut self, name: &str, figure: &Figure) {
+    pub fn print(&mut self, name: &str, figure: &Figure, products: &[Product]) {
         if std::mem::replace(&mut self.heading, figure.unit.heading) != figure.unit.heading {
-            println!("\n| {} | {} |", figure.unit.heading, self.columns.join(" | "));
-            println!("|---|{}", "--:|".repeat(self.columns.len()));
+            let servers = products[..figure.medians.len()].iter().map(|it| format!("{it:?}"));
+            let columns = Vec::from_iter(servers.chain(["Ratio", "Goal", "Met"].map(String::from)));
+            println!("\n| {} | {} |", figure.unit.heading, columns.join(" | "));
+            println!("|---|{}", "--:|".repeat(columns.len()));
         }
         println!("| {name} |{figure}");
     }

@@ -12,6 +12,7 @@ pub struct Row {
     /// What each of its figures is, and should be.
     pub figures: Vec<(Unit, Goal)>,
     pub rounds: usize,
+    pub has_peers: bool,
     pub experiment: Experiment,
 }
 
@@ -26,7 +27,7 @@ pub enum Experiment {
 pub fn row(name: impl Into<String>, goal: Goal, workload: Workload) -> Row {
     let (figures, experiment) =
         (vec![(Unit::SPEED, goal)], Experiment::Throughput(workload.into()));
-    Row { name: name.into(), figures, rounds: 5, experiment }
+    Row { name: name.into(), figures, rounds: 5, has_peers: true, experiment }
 }
 
 /// Any other experiment. `run` starts its own server, and returns a value for each of `figures`.
@@ -36,12 +37,17 @@ pub fn trial<const N: usize>(
     run: impl Fn(Stage) -> io::Result<[f64; N]> + 'static,
 ) -> Row {
     let experiment = Experiment::Trial(Box::new(move |stage| run(stage).map(Vec::from)));
-    Row { name: name.into(), figures: figures.into(), rounds: 1, experiment }
+    Row { name: name.into(), figures: figures.into(), rounds: 1, has_peers: true, experiment }
 }
 
 impl Row {
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds, ..self }
+    }
+
+    /// For what only Ochre is measured on.
+    pub fn alone(self) -> Self {
+        Self { has_peers: false, ..self }
     }
 }
 
@@ -93,12 +99,15 @@ impl Data {
 #[derive(Clone, Copy)]
 pub enum Way {
     Tcp,
-    /// TCP, to an Ochre that has `http-port` set. The peers have no such setting.
+    /// TCP, to an Ochre that has `http-port` set.
     BesideConsole,
+    /// TCP, to the one node of a cluster.
+    InCluster,
     Unix,
     Tls,
 }
 
+#[derive(Clone)]
 pub struct Workload {
     pub data: Data,
     pub commands: String,

@@ -8,6 +8,7 @@
 //! | `{K10}`, `{M8}` | The number of some other, random key or member |
 //! | `{r6}` | That many random digits |
 //! | `{x64}` | That many bytes of filler |
+//! | `{(}`, `{)}` | The braces of a hash tag |
 //! | `{c}` | The workload's captured reply |
 
 use std::ops::Range;
@@ -61,12 +62,15 @@ impl Template {
         let (mut argument, mut slots) = (Vec::new(), Vec::new());
         // Text and placeholders alternate.
         for (index, piece) in word.split(['{', '}']).enumerate() {
-            if index % 2 == 0 || piece == "c" {
-                argument.extend_from_slice(if index % 2 == 0 {
-                    piece.as_bytes()
-                } else {
-                    captured
-                });
+            let text = match piece {
+                _ if index % 2 == 0 => Some(piece.as_bytes()),
+                "c" => Some(captured),
+                "(" => Some(&b"{"[..]),
+                ")" => Some(&b"}"[..]),
+                _ => None,
+            };
+            if let Some(text) = text {
+                argument.extend_from_slice(text);
                 continue;
             }
             let (letter, width) = piece.split_at(1);

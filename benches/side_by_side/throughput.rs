@@ -11,7 +11,7 @@ use crate::load::{Limit, Load};
 use crate::process::{Stage, cpu_time};
 use crate::report::{Sample, Saturation};
 use crate::row::{Way, Workload};
-use crate::support::{Authority, Product, Protocol, Server, Value, connect_tls, free_port};
+use crate::support::{Authority, Cluster, Protocol, Server, Value, connect_tls, free_port};
 use crate::template::{Batch, Template};
 
 /// How many pipelines a workload sends before its counterpart has a turn.
@@ -23,6 +23,7 @@ pub struct Subject {
     pub server: Server,
     replica: Option<Server>,
     _folder: TempDir,
+    _cluster: Option<Cluster>,
     load: Load,
     measured: Batch,
     counterpart: Option<Batch>,
@@ -41,14 +42,15 @@ impl Subject {
     pub fn prepare(stage: Stage, workload: &Workload) -> io::Result<Self> {
         let folder = TempDir::new()?;
         let (socket, authority) = (folder.path().join("socket"), Authority::new());
+        let is_in_cluster = matches!(workload.way, Way::InCluster);
+        let (node, cluster) = is_in_cluster.then(|| stage.start_in_cluster()).transpose()?.unzip();
         let (server, tls_port) = stage.on_server_core(|| match workload.way {
             Way::Tcp if workload.keeps_data => {
                 (Server::keeping(stage.product, folder.path(), &workload.settings), 0)
             }
-            Way::BesideConsole if stage.product == Product::Ochre => {
-                (Server::ochre(&["--http-port", &free_port().to_string()]), 0)
-            }
-            Way::Tcp | Way::BesideConsole => (Server::start(stage.product, &workload.settings), 0),
+            Way::InCluster => (node.expect("it has been started"), 0),
+            Way::BesideConsole => (Server::ochre(&["--http-port", &free_port().to_string()]), 0),
+            Way::Tcp => (Server::start(stage.product, &workload.settings), 0),
             Way::Unix => {
                 (Server::start(stage.product, &["--unixsocket", &socket.to_string_lossy()]), 0)
             }
@@ -84,7 +86,7 @@ impl Subject {
         let listeners = (0..workload.subscribers).map(subscribe).collect::<io::Result<_>>()?;
         let trust = authority.client(None);
         let senders = (0..workload.connections).map(|_| match workload.way {
-            Way::Tcp | Way::BesideConsole => Ok(Line::from(connect())),
+            Way::Tcp | Way::BesideConsole | Way::InCluster => Ok(Line::from(connect())),
             Way::Unix => UnixStream::connect(&socket).map(Line::from),
             Way::Tls => Ok(connect_tls(tls_port, &trust).into()),
         });
@@ -100,6 +102,7 @@ impl Subject {
             server,
             replica,
             _folder: folder,
+            _cluster: cluster,
             load,
             measured,
             counterpart,

@@ -23,8 +23,20 @@ fn ping_echo_and_select() {
 
 #[test]
 fn cluster_commands_say_that_it_is_disabled() {
-    for command in ["CLUSTER INFO", "READONLY", "READWRITE"] {
-        assert_eq!(Server::new().run(command), "-ERR This instance has cluster support disabled");
+    let mut server = Server::new();
+    #[rustfmt::skip]
+    let commands = [
+        "ASKING", "READONLY", "READWRITE", "CLUSTER ADDSLOTS x", "CLUSTER ADDSLOTSRANGE 1 2",
+        "CLUSTER BUMPEPOCH", "CLUSTER COUNT-FAILURE-REPORTS x", "CLUSTER COUNTKEYSINSLOT x",
+        "CLUSTER DELSLOTS x", "CLUSTER DELSLOTSRANGE 1 2", "CLUSTER FAILOVER x", "CLUSTER FLUSHSLOTS",
+        "CLUSTER FORGET x", "CLUSTER GETKEYSINSLOT x 1", "CLUSTER INFO",
+        "CLUSTER KEYSLOT x", "CLUSTER LINKS", "CLUSTER MEET x x", "CLUSTER MYID", "CLUSTER MYSHARDID",
+        "CLUSTER NODES", "CLUSTER PEER who", "CLUSTER REPLICAS x", "CLUSTER REPLICATE x",
+        "CLUSTER RESET x", "CLUSTER SAVECONFIG", "CLUSTER SET-CONFIG-EPOCH x", "CLUSTER SETSLOT x x",
+        "CLUSTER SHARDS", "CLUSTER SLAVES x", "CLUSTER SLOTS",
+    ];
+    for command in commands {
+        assert_eq!(server.run(command), "-ERR This instance has cluster support disabled");
     }
 }
 

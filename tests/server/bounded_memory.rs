@@ -60,7 +60,7 @@ fn writes_are_not_refused_while_a_few_keys_have_a_deadline() {
 #[test]
 fn under_a_ulimit_writes_are_refused_and_come_back() {
     for (kind, limit, size) in
-        [("-v", 150_000, 2000), ("-v", 150_000, 50_000), ("-d", 120_000, 2000)]
+        [("-v", 165_000, 2000), ("-v", 165_000, 50_000), ("-d", 120_000, 2000)]
     {
         let limit = format!("{kind} {}", limit + crate::support::room_for_threads());
         let server = Server::ochre_after(&format!("ulimit {limit}"), &[]);

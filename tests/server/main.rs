@@ -2,6 +2,7 @@
 
 mod bounded_memory;
 mod client_memory;
+mod cluster;
 mod console;
 mod crashes;
 mod daemon;

@@ -5,8 +5,8 @@ use ochre::engine::{Command, Flags};
 use super::server_with;
 use crate::harness::Server;
 
-/// All that a client may send before it has logged in.
-const FREE: [&str; 4] = ["auth", "hello", "quit", "reset"];
+/// All that a client may send before it has logged in. CLUSTER PEER asks for a token of its own.
+const FREE: [&str; 5] = ["auth", "cluster|peer", "hello", "quit", "reset"];
 
 /// Each command with the shortest request that its arity allows.
 fn requests() -> Vec<(&'static Command, String)> {
