@@ -32,9 +32,12 @@ pub fn from_command_line(args: impl Iterator<Item = OsString>) -> Result<Config,
 
 fn command() -> Command {
     let mut settings = String::new();
+    let width = SETTINGS.iter().map(|row| row.name().len()).max().unwrap_or(0);
     for section in SETTINGS.chunk_by(|a, b| a.section == b.section) {
         settings += &format!("{}:\n", section[0].section);
-        settings.extend(section.iter().map(|row| format!("  --{:<35}{}\n", row.name(), row.doc())));
+        settings.extend(
+            section.iter().map(|row| format!("  --{:<width$}  {}\n", row.name(), row.doc())),
+        );
         settings.push('\n');
     }
     // Any setting may be an option with any number of words, so clap passes them through unread.

@@ -236,7 +236,7 @@ settings! {
     /// Milliseconds a script may run before other clients are told BUSY.
     "busy-reply-threshold" | "lua-time-limit"
         => busy_reply_threshold: u64 = 5000, Integer(0, LONG_MAX), Live;
-    /// Most memory that scripts may use; auto for an eighth of the process's, up to 1gb.
+    /// Most memory that scripts may use: auto, bytes, or a percentage; under 1mb counts as that.
     "script-memory-limit"
         => script_memory_limit: Allowance = Allowance::Auto, MemoryOrShare, Live;
 
@@ -429,7 +429,7 @@ settings! {
     /// PEM file with that certificate's private key.
     "cluster-etcd-key-file"
         => cluster_etcd_key_file: String = String::new(), ANY_TEXT, OwnAtStartup;
-    /// File in dir in which the node keeps its identity.
+    /// File in dir in which the node keeps its id and a copy of the map.
     "cluster-config-file"
         => cluster_config_file: String = "nodes.conf".into(), FILE_NAME, AtStartup;
     /// Milliseconds of silence after which a node counts as failed.

@@ -189,6 +189,16 @@ fn replication_shows_in_the_metrics_and_in_readiness() {
 }
 
 #[test]
+fn a_client_closed_for_its_output_shows_in_the_metrics() {
+    let console = Console::start(&["--client-output-buffer-limit", "pubsub 1000 0 0"]);
+    let mut subscriber = console.server.client();
+    subscriber.run("SUBSCRIBE news");
+    console.server.run(&format!("PUBLISH news {}", "x".repeat(50_000)));
+    let sample = "\nredis_client_output_buffer_limit_disconnections_total 1\n";
+    eventually("it is counted", || console.get("/metrics").1.contains(sample));
+}
+
+#[test]
 fn any_key_name_stays_text() {
     let console = Console::start(&[]);
     let (mut client, key) = (console.server.client(), b"\xff\"} 1\n\\<b>:\0");

@@ -163,5 +163,8 @@ fn version_and_help_print_and_exit() {
     };
     assert_eq!(print("-v"), format!("ochre-server {}\n", env!("CARGO_PKG_VERSION")));
     assert_eq!(print("-v"), print("--version"));
-    assert!(print("--help").contains("--daemonize"));
+    let help = print("--help");
+    for setting in ochre::config::SETTINGS {
+        assert!(help.contains(&format!("  --{}  ", setting.name())), "{}", setting.name());
+    }
 }
