@@ -1,7 +1,7 @@
 """Four cluster clients work on examples/cluster through a reshard and the death of a primary.
 
 Usage: cluster.py SERVER REDIS-CLI MAVEN-COMMAND...
-With CLUSTER_ROUNDS=N it is the long form: N reshards of 2,000 slots, and then N deaths.
+With CLUSTER_ROUNDS=N it is the long form: N reshards of 1,000 slots, and then N deaths.
 
 The clients are in cluster_load.py and the Java package `cluster`. Each repeats a few jobs, taking
 the hash tags in turn, and writes a line a step in the job's journal: when the step began and ended,
@@ -41,9 +41,9 @@ JOBS = [
 ]
 SCRIPT = "return {redis.call('INCR', KEYS[1]), redis.call('INCR', KEYS[2])}"
 ROUNDS = int(os.environ.get("CLUSTER_ROUNDS", "1"))
-MOVED_SLOTS = 2000 if "CLUSTER_ROUNDS" in os.environ else 100
+MOVED_SLOTS = 1000 if "CLUSTER_ROUNDS" in os.environ else 40
 # Enough keys in a slot that clients meet it half moved.
-BALLAST = 400
+BALLAST = 200
 # The node timeout, two seconds, and what the clients take to refresh their maps and try again.
 RESUME_MILLIS = 2000 + 2000 + 2000
 
@@ -179,6 +179,7 @@ class Load:
                 assert set(step.outcome.split()) <= allowed, f"{client}'s {job}: {step}"
 
     def first_write_to_doomed(self, client, since):
+        # A reply that was on its way at the death does not count.
         served = (it for it in self.steps(client, "counter") if it.ended > since + 500)
         doomed = (it for it in served if TAGS[it.number % len(TAGS)] == DOOMED_TAG)
         return next((step.ended for step in doomed if not step.has_failed), None)

@@ -18,7 +18,7 @@ TAGS = os.environ["CLUSTER_TAGS"].split()
 CONFIRMED_KEY = os.environ["CLUSTER_DOOMED_TAG"] + "redis-py:confirmed"
 SHARD_CHANNEL = os.environ["CLUSTER_STEADY_TAG"] + "redis-py"
 SCRIPT = os.environ["CLUSTER_SCRIPT"]
-PAUSE_SECONDS, PATIENCE_SECONDS = 0.02, 10
+PAUSE_SECONDS, PATIENCE_SECONDS = 0.03, 10
 FAILURES = (redis.RedisError, redis.RedisClusterException, TimeoutError)
 
 

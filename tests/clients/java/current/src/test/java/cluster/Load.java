@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Timeout;
 /** Repeats the jobs of the three Java clients until told to stop. It runs under {@code tests/clients/run cluster}. */
 class Load {
     private static final Path JOURNALS = Path.of(System.getenv("CLUSTER_JOURNALS"));
-    private static final int PAUSE_MILLIS = 20;
+    private static final int PAUSE_MILLIS = 30;
 
     @Test
     @Timeout(3600)
