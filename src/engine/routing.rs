@@ -3,7 +3,7 @@
 
 use std::rc::Rc;
 
-use super::{CommandId, Engine, Flags, Mode};
+use super::{CommandId, Engine, Flags, Mode, Row};
 use crate::base::slot::{Slot, slot_of};
 use crate::base::slot_set::SlotSet;
 use crate::resp::{Error, Result};
@@ -34,6 +34,30 @@ pub enum ScriptScope {
     OneSlot(Option<Slot>),
 }
 
+/// How many slots some keys lie in.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Spread {
+    #[default]
+    None,
+    One(Slot),
+    Several,
+}
+
+impl Spread {
+    #[inline(never)]
+    pub fn with_keys(self, row: &Row, words: &[&[u8]]) -> Self {
+        let with = |spread, key| match (spread, Self::One(slot_of(key))) {
+            (Self::None, one) => one,
+            (spread, one) if spread == one => one,
+            _ => Self::Several,
+        };
+        match row.sole_key.and_then(|index| words.get(index)) {
+            Some(key) => with(self, key),
+            None => row.keys(words).fold(self, with),
+        }
+    }
+}
+
 impl Engine {
     #[inline(never)]
     pub(super) fn is_usual_in_cluster(&self, id: CommandId, words: &[&[u8]]) -> bool {
@@ -53,10 +77,14 @@ impl Engine {
 
     #[inline(never)]
     fn are_all_at_home(&self, routing: &Routing, id: CommandId, words: &[&[u8]]) -> bool {
-        let mut slots = self.table[id].keys(words).map(slot_of);
-        match slots.next() {
-            Some(first) => routing.open.contains(first) && slots.all(|slot| slot == first),
-            None => !self.table[id].flags.contains(Flags::RUNS_QUEUE),
+        let spread = match &self.client().queue {
+            Some(queue) if self.table[id].flags.contains(Flags::RUNS_QUEUE) => queue.slots,
+            _ => Spread::None.with_keys(&self.table[id], words),
+        };
+        match spread {
+            Spread::None => true,
+            Spread::One(slot) => routing.open.contains(slot),
+            Spread::Several => false,
         }
     }
 

@@ -4,6 +4,7 @@
 //! allocates nothing.
 
 use super::acl::Context;
+use super::routing::Spread;
 use super::{Client, CommandId, Engine, Flags, Mode};
 use crate::resp::{Error, Result};
 
@@ -18,6 +19,8 @@ pub(super) struct Queue {
     word_lens: Vec<usize>,
     text: Vec<u8>,
     needs_memory: bool,
+    /// Kept only in a cluster.
+    pub slots: Spread,
     /// A command was refused, so EXEC must run none.
     is_doomed: bool,
 }
@@ -74,7 +77,8 @@ impl Engine {
     /// Queues an admitted command, unless no transaction is open or it must run at once.
     #[inline]
     pub(super) fn enqueue(&mut self, id: CommandId, words: &[&[u8]]) -> bool {
-        let (flags, client) = (self.table[id].flags, self.client_mut());
+        let (row, client) = (&self.table[id], &mut self.clients[self.current]);
+        let flags = row.flags;
         let Some(queue) = client.queue.as_mut().filter(|_| !flags.contains(Flags::NEVER_QUEUED))
         else {
             return false;
@@ -83,6 +87,9 @@ impl Engine {
         client.commands -= 1;
         if !queue.is_doomed {
             queue.needs_memory |= flags.contains(Flags::DENYOOM);
+            if self.routing.is_some() {
+                queue.slots = queue.slots.with_keys(row, words);
+            }
             queue.commands.push((id, words.len()));
             queue.word_lens.extend(words.iter().map(|word| word.len()));
             words.iter().for_each(|word| queue.text.extend_from_slice(word));
@@ -120,7 +127,7 @@ impl Engine {
             queue.commands.clear();
             queue.word_lens.clear();
             queue.text.clear();
-            (queue.needs_memory, queue.is_doomed) = (false, false);
+            (queue.needs_memory, queue.is_doomed, queue.slots) = Default::default();
             self.spare_queue = Some(queue);
         }
     }
