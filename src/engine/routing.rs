@@ -4,7 +4,7 @@
 use std::rc::Rc;
 
 use super::{CommandId, Engine, Flags, Mode, Row};
-use crate::base::slot::{Slot, slot_of};
+use crate::base::slot::{Slot, slot_of, tag_of};
 use crate::base::slot_set::SlotSet;
 use crate::resp::{Error, Result};
 
@@ -51,10 +51,17 @@ impl Spread {
             (spread, one) if spread == one => one,
             _ => Self::Several,
         };
-        match row.sole_key.and_then(|index| words.get(index)) {
-            Some(key) => with(self, key),
-            None => row.keys(words).fold(self, with),
+        if let Some(key) = row.sole_key.and_then(|index| words.get(index)) {
+            return with(self, key);
         }
+        // Keys that are used together share a tag, so one checksum serves them all.
+        let (mut spread, mut last) = (self, None);
+        row.keys(words).map(|key| tag_of(key).unwrap_or(key)).for_each(|hashed| {
+            if last.replace(hashed) != Some(hashed) {
+                spread = with(spread, hashed);
+            }
+        });
+        spread
     }
 }
 
