@@ -27,6 +27,6 @@ mod start;
 mod tenure;
 mod view;
 
-pub use commands::{FAMILY, migrate, moving_slot, relay};
+pub use commands::{FAMILY, info_text, migrate, moving_slot, relay};
 pub use moves::Shipment;
 pub use start::prepare;

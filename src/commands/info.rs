@@ -137,9 +137,9 @@ fn each_client(cx: &Engine, figure: fn(&Client) -> usize) -> impl Iterator<Item 
 fn clients(cx: &Engine, report: &mut Report) {
     let largest = |figure| each_client(cx, figure).max().unwrap_or(0);
     let (awaited, awaited_for_any_change) = cx.awaited_keys();
-    let replicas = cx.clients.iter().filter(|(_, client)| client.mode.contains(Mode::REPLICA));
-    report.field("connected_clients", cx.clients.count() - replicas.count());
-    report.field("cluster_connections", 0);
+    let count = |mode| cx.clients.iter().filter(|(_, client)| client.mode.intersects(mode)).count();
+    report.field("connected_clients", cx.clients.count() - count(Mode::REPLICA | Mode::PEER));
+    report.field("cluster_connections", count(Mode::PEER));
     report.field("maxclients", cx.config.maxclients);
     report.field("client_recent_max_input_buffer", largest(|client| client.unprocessed));
     report.field("client_recent_max_output_buffer", largest(|client| client.unsent_len()));

@@ -29,6 +29,11 @@ impl Config {
                  such as http://127.0.0.1:2379",
             );
         }
+        if self.renames.iter().any(|rename| rename.from.eq_ignore_ascii_case(b"cluster")) {
+            return Err(
+                "other nodes need CLUSTER by that name; restrict it with ACL rules instead",
+            );
+        }
         self.databases = 1;
         Ok(())
     }

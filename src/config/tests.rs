@@ -266,6 +266,7 @@ fn bad_command_lines_are_explained() {
 fn a_node_of_a_cluster_has_etcd_one_database_and_no_primary_of_its_own() {
     assert!(read("cluster-enabled yes").unwrap_err().contains("set cluster-etcd to"));
     let node = "cluster-enabled yes\ncluster-etcd http://etcd:2379\ndatabases 4\n";
+    assert!(read(&format!("{node}rename-command Cluster c")).unwrap_err().contains("by that name"));
     assert_eq!(read(node).unwrap().databases, 1);
     assert_eq!(
         read(&format!("{node}replicaof db 1")).unwrap_err(),

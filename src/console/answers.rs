@@ -82,9 +82,12 @@ fn facts(engine: &Engine, user: &User, for_metrics: bool) -> Facts {
     let has_latencies = for_metrics && engine.allows(user, "latency|histogram");
     let commands = engine.table.rows().iter().zip(&engine.stats.commands);
     let insight = engine.service::<Insight>().filter(|_| engine.allows(user, "diagnose"));
+    let cluster =
+        crate::cluster::info_text(engine).ok().filter(|_| engine.allows(user, "cluster|info"));
     Facts {
         now: engine.db.now(),
-        info: info_text(engine, |_, is_default| is_default || for_metrics),
+        info: info_text(engine, |_, is_default| is_default || for_metrics)
+            + &cluster.unwrap_or_default(),
         databases: engine.db.databases().len(),
         latencies: commands
             .filter(|(_, stats)| has_latencies && !stats.times.is_empty())

@@ -15,7 +15,7 @@ impl<'a> Info<'a> {
     pub fn number(&self, name: &str) -> Option<f64> {
         match self.get(name)? {
             "ok" | "up" => Some(1.0),
-            "err" | "down" => Some(0.0),
+            "err" | "down" | "fail" => Some(0.0),
             text => text.parse().ok(),
         }
     }

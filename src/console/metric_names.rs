@@ -1,4 +1,4 @@
-//! redis_exporter's names for the fields of INFO.
+//! redis_exporter's names for the fields of INFO and CLUSTER INFO.
 
 /// A field, then its metric's name after `redis_`, or nothing if that is the same.
 pub type Names = &'static [(&'static str, &'static str)];
@@ -112,6 +112,16 @@ pub const GAUGES: Names = &[
     ("sync_partial_err", "replica_partial_resync_denied"),
     ("cluster_enabled", ""),
     ("cluster_connections", ""),
+    ("cluster_state", ""),
+    ("cluster_slots_assigned", ""),
+    ("cluster_slots_ok", ""),
+    ("cluster_slots_pfail", ""),
+    ("cluster_slots_fail", ""),
+    ("cluster_known_nodes", ""),
+    ("cluster_size", ""),
+    ("cluster_current_epoch", ""),
+    ("cluster_my_epoch", ""),
+    ("cluster_etcd_status", ""),
 ];
 
 /// A replica's gauges that are labelled with its primary's address.

@@ -5,10 +5,12 @@ use std::io;
 use crate::config::Config;
 use crate::engine::Refusal;
 
-/// For listeners, logs and snapshots, for the console, and for each I/O thread to wait and be woken.
+/// For listeners, logs and snapshots, for the console, for links to other nodes, and for each I/O
+/// thread to wait and be woken.
 fn reserved(config: &Config) -> u64 {
     let console = if config.http_port == 0 { 0 } else { crate::console::MOST_CONNECTIONS + 8 };
-    32 + console as u64 + 4 * (config.io_threads as u64 - 1)
+    let links = if config.cluster_enabled { 256 } else { 0 };
+    32 + console as u64 + links + 4 * (config.io_threads as u64 - 1)
 }
 
 /// Raises the limit on open files for `maxclients`, and returns how many of them it leaves room for.

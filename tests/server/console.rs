@@ -256,3 +256,15 @@ fn it_is_healthy_but_not_ready_while_data_loads() {
         statuses == [200, 503] && metrics.contains("\nredis_loading_dump_file 1\n")
     });
 }
+
+#[test]
+fn a_node_of_a_cluster_reports_its_state_and_that_of_etcd() {
+    let etcd = format!("http://127.0.0.1:{}", free_port());
+    let console = Console::start(&["--cluster-enabled", "yes", "--cluster-etcd", &etcd]);
+    eventually("etcd is seen to be down", || {
+        let metrics = console.get("/metrics").1;
+        ["state 0", "known_nodes 1", "etcd_status 0"]
+            .iter()
+            .all(|sample| metrics.contains(&format!("\nredis_cluster_{sample}\n")))
+    });
+}

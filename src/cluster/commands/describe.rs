@@ -44,32 +44,36 @@ pub fn own(cx: &mut Engine, field: fn(&Node) -> &Id) -> Result<()> {
 }
 
 pub fn info(cx: &mut Engine, _: &mut Args) -> Result<()> {
-    with_view(cx, |cx, view| {
-        let (map, health) = (&view.map, &view.health);
-        let failed = map.members().filter(|node| health.failed.contains(&node.id));
-        let failed_slots: usize = failed.map(|node| node.slots.len()).sum();
-        let is_cut_off = !map.myself().slots.is_empty() && !view.has_permit(cx);
-        let trouble = health.etcd_trouble.as_ref().map(|it| it.replace(char::is_control, " "));
-        let fields: [(_, &dyn std::fmt::Display); _] = [
-            ("state", &if view.is_down || is_cut_off { "fail" } else { "ok" }),
-            ("slots_assigned", &view.assigned),
-            ("slots_ok", &view.assigned.saturating_sub(failed_slots)),
-            ("slots_pfail", &0),
-            ("slots_fail", &failed_slots),
-            ("known_nodes", &map.members().count()),
-            ("size", &map.members().filter(|node| !node.slots.is_empty()).count()),
-            ("current_epoch", &map.current_epoch()),
-            ("my_epoch", &map.my_primary().unwrap_or(map.myself()).epoch),
-            ("stats_messages_sent", &0),
-            ("stats_messages_received", &0),
-            ("etcd_status", &if trouble.is_some() { "down" } else { "up" }),
-        ];
-        let mut text =
-            String::from_iter(fields.map(|(name, it)| format!("cluster_{name}:{it}\r\n")));
-        text.extend(trouble.map(|trouble| format!("cluster_etcd_error:{trouble}\r\n")));
-        cx.reply.verbatim(b"txt", text.as_bytes());
-        Ok(())
-    })
+    let text = info_text(cx)?;
+    cx.reply.verbatim(b"txt", text.as_bytes());
+    Ok(())
+}
+
+pub fn info_text(cx: &Engine) -> Result<String> {
+    let cluster = Cluster::of(cx)?;
+    let view = cluster.view.borrow();
+    let (map, health) = (&view.map, &view.health);
+    let failed = map.members().filter(|node| health.failed.contains(&node.id));
+    let failed_slots: usize = failed.map(|node| node.slots.len()).sum();
+    let is_cut_off = !map.myself().slots.is_empty() && !view.has_permit(cx);
+    let trouble = health.etcd_trouble.as_ref().map(|it| it.replace(char::is_control, " "));
+    let fields: [(_, &dyn std::fmt::Display); _] = [
+        ("state", &if view.is_down || is_cut_off { "fail" } else { "ok" }),
+        ("slots_assigned", &view.assigned),
+        ("slots_ok", &view.assigned.saturating_sub(failed_slots)),
+        ("slots_pfail", &0),
+        ("slots_fail", &failed_slots),
+        ("known_nodes", &map.members().count()),
+        ("size", &map.members().filter(|node| !node.slots.is_empty()).count()),
+        ("current_epoch", &map.current_epoch()),
+        ("my_epoch", &map.my_primary().unwrap_or(map.myself()).epoch),
+        ("stats_messages_sent", &0),
+        ("stats_messages_received", &0),
+        ("etcd_status", &if trouble.is_some() { "down" } else { "up" }),
+    ];
+    let mut text = String::from_iter(fields.map(|(name, it)| format!("cluster_{name}:{it}\r\n")));
+    text.extend(trouble.map(|trouble| format!("cluster_etcd_error:{trouble}\r\n")));
+    Ok(text)
 }
 
 /// `primary` is that of the node's shard, if it has one.

@@ -4,6 +4,8 @@ mod changes;
 mod describe;
 mod peer;
 
+pub use describe::info_text;
+
 use super::moves::Shipment;
 use super::service::Cluster;
 use crate::base::integer;
