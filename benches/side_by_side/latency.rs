@@ -24,9 +24,17 @@ use crate::throughput::Subject;
 const SHARE_OF_TOP_RATE: f64 = 0.7;
 const WARM_UP: Duration = Duration::from_millis(200);
 const RUN: Duration = Duration::from_secs(2);
-const TAIL: Unit = Unit::less("99.9th percentile at 70% of the better peer's top rate", |micros| {
+/// The goal is for the tail. The other figures show how much of it is the machine's own.
+const FIGURES: [(Unit, Goal); 4] = [
+    (Unit::less("Median at 70% of the better peer's top rate", micros), Goal::Times(1.0)),
+    (Unit::less("99th percentile", micros), Goal::Times(1.0)),
+    (Unit::less("99.9th percentile", micros), Goal::Times(2.0)),
+    (Unit::less("99.9th percentile of the generator's own delay", micros), Goal::AtMost(100.0)),
+];
+
+fn micros(micros: f64) -> String {
     format!("{micros:.0} µs")
-});
+}
 
 pub fn rows() -> Vec<Row> {
     // Each with the length of its reply.
@@ -41,9 +49,9 @@ pub fn rows() -> Vec<Row> {
                 };
                 let server = stage.start(&[])?;
                 load::preload(&server, &workload.data, || ())?;
-                Ok([tail_micros(&server, &workload, reply_len, SHARE_OF_TOP_RATE * top_rate)?])
+                percentiles(&server, &workload, reply_len, SHARE_OF_TOP_RATE * top_rate)
             };
-            trial(format!("latency/{name}/p{depth}"), [(TAIL, Goal::Times(2.0))], run).rounds(3)
+            trial(format!("latency/{name}/p{depth}"), FIGURES, run).rounds(3)
         })
     });
     rows.into_iter().flatten().collect()
@@ -64,12 +72,12 @@ struct Connection {
     bytes_read: usize,
 }
 
-fn tail_micros(
+fn percentiles(
     server: &Server,
     workload: &Workload,
     reply_len: usize,
     rate: f64,
-) -> io::Result<f64> {
+) -> io::Result<[f64; 4]> {
     let (mut poll, mut connections) = (Poll::new()?, Vec::new());
     for index in 0..workload.connections {
         let stream = server.client().into_stream();
@@ -82,16 +90,23 @@ fn tail_micros(
     let mut batch = Batch::new(template, workload.pipeline, workload.order, false);
     let (mean_gap, replies_len) = (workload.pipeline as f64 / rate, workload.pipeline * reply_len);
     let (mut events, mut buffer) = (Events::with_capacity(8), vec![0; 256 << 10]);
-    let mut waits = Vec::with_capacity((2.0 * RUN.as_secs_f64() / mean_gap) as usize);
+    // Written once beforehand, so that no page fault delays the generator.
+    let [mut waits, mut delays] = [(); 2].map(|()| {
+        let mut times = vec![RUN; (1.5 * RUN.as_secs_f64() / mean_gap) as usize];
+        times.clear();
+        times
+    });
     let (mut random, mut next_due, mut unanswered) =
         (SmallRng::seed_from_u64(1), Duration::ZERO, 0);
     let started = Instant::now();
     while next_due < WARM_UP + RUN || unanswered > 0 {
         // Sending comes first, but not for so long that replies go unread.
         for _ in 0..events.capacity() {
-            if next_due > started.elapsed().min(WARM_UP + RUN) {
+            let now = started.elapsed();
+            if next_due > now.min(WARM_UP + RUN) {
                 break;
             }
+            delays.extend((next_due >= WARM_UP).then(|| now - next_due));
             let connection = &mut connections[random.random_range(0..workload.connections)];
             connection.stream.write_all(batch.render(batch.copies).0)?;
             connection.due.push_back(next_due);
@@ -117,6 +132,11 @@ fn tail_micros(
             return Err(io::Error::other("replies are missing"));
         }
     }
-    let rank = waits.len() * 999 / 1000;
-    Ok(waits.select_nth_unstable(rank).1.as_secs_f64() * 1e6)
+    let [median, high, tail] = [500, 990, 999].map(|share| percentile(&mut waits, share));
+    Ok([median, high, tail, percentile(&mut delays, 999)])
+}
+
+/// In microseconds.
+fn percentile(times: &mut [Duration], thousandths: usize) -> f64 {
+    times.select_nth_unstable(times.len() * thousandths / 1000).1.as_secs_f64() * 1e6
 }

@@ -1,5 +1,5 @@
-//! How much more one command costs at ten times the size. Both sizes are far beyond the caches, so
-//! what shows is the algorithm: work that grew with the size would give ten.
+//! How much more one command costs at ten times the size. Work that grew with the size would give
+//! ten. Less than two is the processor's cache, which holds more of the smaller size.
 
 use std::time::Duration;
 
