@@ -54,6 +54,7 @@ pub struct EvalWorld {
 impl World for EvalWorld {
     fn install(lua: &mut Stack) -> bridge::Result<Self> {
         api::install(lua, lua.top(), Origin::Eval)?;
+        super::sandbox::renew_shortcut(lua)?;
         let globals = lua.keep();
         let keys = GlobalArray::new(lua, globals, "KEYS")?;
         Ok(Self { keys, arguments: GlobalArray::new(lua, globals, "ARGV")? })

@@ -7,6 +7,7 @@
 mod api;
 mod bridge;
 mod busy;
+mod bytecode;
 mod cache;
 mod catalog;
 mod eval;

@@ -92,7 +92,7 @@ pub fn load_library(cx: &mut Engine, lua: &mut Stack) -> (Vec<Function>, Result<
 /// Pushes `code` compiled, or fails with the compiler's message after `context`.
 pub fn compile(lua: &mut Stack, code: &[u8], name: &[u8], context: &str) -> Result<()> {
     if lua.compile(code, name).map_err(to_error)? {
-        return Ok(());
+        return super::sandbox::offer_shortcut(lua).map_err(to_error);
     }
     Err(Error::from_parts(&[b"ERR ", context.as_bytes(), b": ", lua.bytes(-1).unwrap_or_default()]))
 }

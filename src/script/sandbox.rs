@@ -3,12 +3,18 @@
 //! Stock Lua cannot freeze a table, so scripts get empty stand-ins (views) whose metatables read
 //! from the real tables and refuse writes. Each builtin that bypasses metatables is wrapped to
 //! honour views. No script can reach a real table or a view's metatable.
+//!
+//! A view triples the cost of a lookup. So code that provably only reads globals and the fields of
+//! libraries is given the shortcut instead: a copy of the globals that has the real libraries.
 
 use super::bridge::{Handle, Kind, Native, Raise, Result, Stack};
 use super::host::Host;
-use super::{libraries, number};
+use super::{api, bytecode, libraries, number};
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
+const LUA_LIBRARIES: [&str; 4] = ["coroutine", "math", "string", "table"];
+/// Where the metatable of the globals' view keeps the shortcut.
+const SHORTCUT: i32 = 2;
 const REMOVED_GLOBALS: [&str; 6] =
     ["dofile", "getfenv", "loadfile", "newproxy", "print", "setfenv"];
 /// The most values that a Lua frame holds.
@@ -50,7 +56,7 @@ pub fn install(lua: &mut Stack) -> Result<()> {
     wrap_builtins(lua, globals)?;
     libraries::install(lua, globals)?;
     protect_string_metatable(lua, globals)?;
-    for name in ["coroutine", "math", "string", "table"].iter().chain(&libraries::NAMES) {
+    for name in LUA_LIBRARIES.iter().chain(&libraries::NAMES) {
         lua.push_field(globals, name)?;
         lua.set_field(globals, name, |lua| push_view(lua, globals + 1))?;
         lua.pop(1);
@@ -58,7 +64,59 @@ pub fn install(lua: &mut Stack) -> Result<()> {
     refuse_unknown_names(lua, globals)?;
     push_view(lua, globals)?;
     lua.set_field(globals, "_G", |lua| lua.push_copy(globals + 1))?;
+    // What the shortcut lacks is found as the view finds it.
+    lua.push_metatable(-1)?;
+    lua.push_table(0, 128)?;
+    lua.push_copy(-2)?;
+    lua.set_metatable(-2);
+    lua.set_item(-2, SHORTCUT)?;
+    lua.pop(1);
     lua.set_globals();
+    Ok(())
+}
+
+fn is_library(name: &[u8]) -> bool {
+    let mut all = LUA_LIBRARIES.iter().chain(&libraries::NAMES).chain(&api::TABLE_NAMES);
+    all.any(|library| library.as_bytes() == name)
+}
+
+/// Makes the shortcut show the globals as they are now. A global that changes must come later.
+pub fn renew_shortcut(lua: &mut Stack) -> Result<()> {
+    let top = lua.top();
+    let (metatable, real, shortcut) = (top + 2, top + 3, top + 4);
+    lua.push_globals()?;
+    lua.push_metatable(-1)?;
+    lua.push_field(metatable, "__index")?;
+    lua.push_item(metatable, SHORTCUT)?;
+    lua.for_each(shortcut, |lua| {
+        lua.push_copy(-2)?;
+        lua.push_nil()?;
+        lua.set(shortcut).map(|()| true)
+    })?;
+    lua.for_each(real, |lua| {
+        let (name, value) = (lua.top() - 1, lua.top());
+        if lua.bytes(name).is_some_and(is_library) && lua.push_metatable(value)? {
+            lua.push_field(-1, "__index")?;
+        }
+        let shown = lua.top();
+        lua.push_copy(name)?;
+        lua.push_copy(shown)?;
+        lua.set(shortcut).map(|()| true)
+    })?;
+    lua.truncate(top);
+    Ok(())
+}
+
+/// Gives the newly compiled function at the top the shortcut, if it can be trusted with it.
+pub fn offer_shortcut(lua: &mut Stack) -> Result<()> {
+    let function = lua.top();
+    if bytecode::only_reads_globals(&lua.dump(), &is_library) {
+        lua.push_globals()?;
+        lua.push_metatable(-1)?;
+        lua.push_item(-1, SHORTCUT)?;
+        lua.set_globals_of(function);
+        lua.truncate(function);
+    }
     Ok(())
 }
 
@@ -128,7 +186,8 @@ pub fn switch_globals(lua: &mut Stack, real: Handle) {
     let switched = lua.without_limit(|lua| {
         lua.push_globals()?;
         lua.push_metatable(-1)?;
-        lua.set_field(-1, "__index", |lua| lua.push_kept(real))
+        lua.set_field(-1, "__index", |lua| lua.push_kept(real))?;
+        renew_shortcut(lua)
     });
     switched.expect("the frame has room");
     lua.pop(2);

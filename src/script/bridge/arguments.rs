@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 use super::{Kind, Native, Raise, Result, Stack};
+use crate::script::host::Host;
 use crate::script::number;
 
 impl<'a> Stack<'a> {
@@ -73,6 +74,16 @@ impl<'a> Stack<'a> {
         natives.iter().try_for_each(|&(name, native)| {
             self.set_field(table, name, |lua| lua.push_native(native, captured))
         })
+    }
+
+    /// Adds a function to `table` by [`Self::push_inlined`].
+    pub fn set_inlined(
+        &mut self,
+        table: i32,
+        name: &str,
+        native: impl Fn(&mut Stack, &mut dyn Host) -> Result<i32> + Copy + 'static,
+    ) -> Result<()> {
+        self.set_field(table, name, |lua| lua.push_inlined(native))
     }
 
     /// Pushes a table of native functions.

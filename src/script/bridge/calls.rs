@@ -1,9 +1,10 @@
 //! Control passing between Rust and Lua: protected calls, native functions, errors and the hook
 //! that stops a script.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString, c_int, c_void};
-use std::mem;
 use std::ptr::NonNull;
+use std::{mem, slice};
 
 use mlua::ffi;
 
@@ -17,6 +18,11 @@ const INSTRUCTIONS_PER_POLL: c_int = 10_000;
 /// The upvalue of a native function that holds its Rust half. Its captured values follow.
 const NATIVE_UPVALUE: c_int = ffi::lua_upvalueindex(1);
 const FIRST_CAPTURED_UPVALUE: c_int = ffi::lua_upvalueindex(2);
+
+thread_local! {
+    /// That of the interpreter in the innermost protected call. It is quicker than [`Shared::of`].
+    static RUNNING: Cell<*const Shared> = const { Cell::new(std::ptr::null()) };
+}
 
 pub type Result<T> = std::result::Result<T, Raise>;
 
@@ -104,6 +110,30 @@ impl<'a> Stack<'a> {
         Ok(status == ffi::LUA_OK)
     }
 
+    /// The bytecode of the function at the top, which [`Self::compile`] has made.
+    pub fn dump(&self) -> Vec<u8> {
+        unsafe extern "C-unwind" fn append(
+            _: *mut ffi::lua_State,
+            piece: *const c_void,
+            len: usize,
+            bytes: *mut c_void,
+        ) -> c_int {
+            if len > 0 {
+                // SAFETY: Lua gives `len` bytes, and the vector that `dump` gave it.
+                unsafe {
+                    (*bytes.cast::<Vec<u8>>())
+                        .extend(slice::from_raw_parts(piece.cast::<u8>(), len))
+                };
+            }
+            0
+        }
+        assert!(self.kind(-1) == Kind::Function);
+        let mut bytes = Vec::<u8>::with_capacity(1024);
+        // SAFETY: the function is at the top. Dumping it neither allocates in Lua nor raises.
+        unsafe { ffi::lua_dump_(self.state, append, (&raw mut bytes).cast()) };
+        bytes
+    }
+
     /// Calls the function below the top `arguments` values. They are all replaced by its first
     /// result, or by its error; returns whether it succeeded.
     pub fn call(&mut self, host: &mut dyn Host, arguments: i32) -> bool {
@@ -127,11 +157,13 @@ impl<'a> Stack<'a> {
         // SAFETY: only the lifetime changes, and the pointer is withdrawn before the borrow ends.
         let host: NonNull<dyn Host> = unsafe { mem::transmute(NonNull::from(host)) };
         let outer_host = self.shared.host.replace(Some(host));
+        let outer_running = RUNNING.replace(self.shared);
         self.shared.heap.enforce(true);
         // SAFETY: the function and its arguments are on the stack, and errors stop here.
         let status = unsafe { ffi::lua_pcall(self.state, arguments, 1, handler) };
         self.shared.heap.enforce(false);
         self.shared.host.set(outer_host);
+        RUNNING.set(outer_running);
         status == ffi::LUA_OK
     }
 
@@ -152,6 +184,24 @@ impl<'a> Stack<'a> {
     /// Pushes a native function that captures copies of the values in `captured`.
     pub fn push_native(&mut self, native: Native, captured: &[i32]) -> Result<()> {
         self.push_closure(call_native, native, captured)
+    }
+
+    /// Pushes a native function with an entry point of its own, for one so short that finding it
+    /// would be much of its cost.
+    pub fn push_inlined<F>(&mut self, _: F) -> Result<()>
+    where
+        F: Fn(&mut Stack, &mut dyn Host) -> Result<i32> + Copy + 'static,
+    {
+        unsafe extern "C-unwind" fn entry<F>(state: *mut ffi::lua_State) -> c_int
+        where
+            F: Fn(&mut Stack, &mut dyn Host) -> Result<i32> + Copy,
+        {
+            const { assert!(size_of::<F>() == 0) };
+            // SAFETY: Lua is calling. `F` has no bytes, so this is a copy of the one that was pushed.
+            unsafe { call_with(state, mem::zeroed::<F>()) }
+        }
+        // SAFETY: a slot has been claimed.
+        self.claim_slot().map(|()| unsafe { ffi::lua_pushcfunction(self.state, entry::<F>) })
     }
 
     /// Pushes a function that runs `guard`, which may change or refuse the arguments. Unless it
@@ -231,14 +281,16 @@ enum Outcome {
 /// Runs the Rust half of the current function. Nothing that it owns outlives this call.
 ///
 /// # Safety
-/// Lua is calling a closure made by `push_closure`, and `LUA_MINSTACK - 1` slots are free.
-#[inline]
-unsafe fn run_native(state: *mut ffi::lua_State) -> Outcome {
-    // SAFETY: the first upvalue is a `Native`, which scripts cannot reach. Lua code runs only
-    // within `protected_call`, which lends the host and does not use it meanwhile.
+/// Lua is calling a C function, and `LUA_MINSTACK - 1` slots are free.
+#[inline(always)]
+unsafe fn run_native(
+    state: *mut ffi::lua_State,
+    native: impl Fn(&mut Stack, &mut dyn Host) -> Result<i32>,
+) -> Outcome {
+    // SAFETY: Lua code runs only within `protected_call`, which sets `RUNNING`, and lends the host
+    // and does not use it meanwhile.
     unsafe {
-        let shared = Shared::of(state);
-        let native: Native = mem::transmute(ffi::lua_touserdata(state, NATIVE_UPVALUE));
+        let shared = &*RUNNING.get();
         let host = shared.host.get().expect("a host is lent during a call").as_mut();
         shared.heap.enforce(false);
         let mut stack = Stack::above(state, shared, ffi::lua_gettop(state));
@@ -271,12 +323,26 @@ fn stage(mut stack: Stack, raise: Raise) -> Outcome {
 }
 
 /// # Safety
-/// As for [`run_native`]. This may `longjmp`, so the caller must own nothing.
+/// As for [`call_with`], and the function is a closure made by `push_closure`.
 #[inline]
 unsafe extern "C-unwind" fn call_native(state: *mut ffi::lua_State) -> c_int {
+    // SAFETY: the first upvalue is a `Native`, which scripts cannot reach.
+    unsafe {
+        let native: Native = mem::transmute(ffi::lua_touserdata(state, NATIVE_UPVALUE));
+        call_with(state, native)
+    }
+}
+
+/// # Safety
+/// As for [`run_native`]. This may `longjmp`, so the caller must own nothing.
+#[inline(always)]
+unsafe fn call_with(
+    state: *mut ffi::lua_State,
+    native: impl Fn(&mut Stack, &mut dyn Host) -> Result<i32> + Copy,
+) -> c_int {
     // SAFETY: the caller's contract; `stage` has put the error at the top.
     unsafe {
-        match run_native(state) {
+        match run_native(state, native) {
             Outcome::Results(count) => count,
             Outcome::Message => {
                 ffi::luaL_error(state, c"%s".as_ptr(), ffi::lua_tostring(state, -1))

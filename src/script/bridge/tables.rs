@@ -184,6 +184,15 @@ impl Stack<'_> {
         unsafe { ffi::lua_replace(self.state, ffi::LUA_GLOBALSINDEX) };
     }
 
+    /// Pops a table and makes it the globals of `function`, and of the closures that it will make.
+    pub fn set_globals_of(&mut self, function: i32) {
+        let (function, _) = (self.absolute(function), self.table(-1));
+        assert!(self.kind(function) == Kind::Function);
+        self.release_slots(1);
+        // SAFETY: it is a function, and the top value is a table.
+        unsafe { ffi::lua_setfenv(self.state, function) };
+    }
+
     /// Pops a value and keeps it.
     pub fn keep(&mut self) -> Handle {
         assert!(self.has_room(1));

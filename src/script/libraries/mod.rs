@@ -18,7 +18,7 @@ pub const NAMES: [&str; 5] = ["bit", "cjson", "cmsgpack", "os", "struct"];
 const OUTPUT_BYTES: usize = 512;
 
 pub fn install(lua: &mut Stack, globals: i32) -> Result<()> {
-    lua.set_field(globals, "bit", |lua| lua.push_library(bit::FUNCTIONS))?;
+    lua.set_field(globals, "bit", bit::push_module)?;
     lua.set_field(globals, "cjson", |lua| cjson::push_module(lua, &[]))?;
     lua.set_field(globals, "cmsgpack", cmsgpack::push_module)?;
     lua.set_field(globals, "struct", |lua| lua.push_library(packing::FUNCTIONS))?;
