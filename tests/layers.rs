@@ -29,6 +29,7 @@ const MAY_BE_UNSAFE: &[&str] = &[
     "collections/record.rs",
     "collections/skiplist",
     "collections/table",
+    "net/unfilled.rs",
     "script/bridge",
     "server/system.rs",
     "types/entry.rs",

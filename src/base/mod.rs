@@ -1,5 +1,6 @@
 //! Clock, memory, and numbers and patterns as Redis reads and prints them.
 
+pub mod bytes;
 pub mod clock;
 pub mod cpu;
 pub mod files;

@@ -5,7 +5,7 @@
 //! Invariant: the reader's `start` is that of the run, or of `inherited`. A run never shrinks.
 #![allow(unsafe_code)]
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::rc::{Rc, Weak};
@@ -18,6 +18,8 @@ const PAGE: usize = 4096;
 pub struct LongBytes {
     /// Replies that wait to be sent may share them, and then a change copies them first.
     bytes: Rc<Vec<u8>>,
+    /// The run. Around it may lie the rest of the request that brought it.
+    span: Range<usize>,
     reader: Weak<RefCell<Reading>>,
 }
 
@@ -38,7 +40,7 @@ impl Reading {
 
 impl From<Vec<u8>> for LongBytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes: bytes.into(), reader: Weak::new() }
+        Self { span: 0..bytes.len(), bytes: bytes.into(), reader: Weak::new() }
     }
 }
 
@@ -53,11 +55,36 @@ impl Deref for LongBytes {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes
+        &self.bytes[self.span.clone()]
     }
 }
 
+thread_local! {
+    static OFFERED: Cell<Option<Rc<Vec<u8>>>> = const { Cell::new(None) };
+}
+
+/// Runs `work`, during which [`LongBytes::keeping`] may share `buffer`.
+pub fn offering<R>(buffer: &Rc<Vec<u8>>, work: impl FnOnce() -> R) -> R {
+    let outer = OFFERED.replace(Some(buffer.clone()));
+    let result = work();
+    OFFERED.set(outer);
+    result
+}
+
 impl LongBytes {
+    /// A copy of `text`, unless it nearly fills a buffer that is on offer.
+    pub fn keeping(text: &[u8]) -> Self {
+        let offered = OFFERED.take();
+        let shared = offered.as_ref().and_then(|buffer| {
+            let start = text.as_ptr().addr().checked_sub(buffer.as_ptr().addr())?;
+            let span = start..start + text.len();
+            (span.end <= buffer.len() && buffer.capacity() - text.len() <= text.len() / 16)
+                .then(|| Self { bytes: buffer.clone(), span, reader: Weak::new() })
+        });
+        OFFERED.set(offered);
+        shared.unwrap_or_else(|| text.to_vec().into())
+    }
+
     pub fn capacity(&self) -> usize {
         self.bytes.capacity()
     }
@@ -81,7 +108,7 @@ impl LongBytes {
         let reading = reader.as_ref().map(|reading| reading.borrow_mut());
         change(Rc::make_mut(&mut self.bytes));
         if let Some(mut reading) = reading {
-            reading.start = self.bytes.as_ptr();
+            reading.start = self.bytes[self.span.start..].as_ptr();
         }
     }
 
@@ -91,13 +118,16 @@ impl LongBytes {
         if len <= self.len() {
             return;
         }
+        let (old_end, end) = (self.span.end, self.span.start + len);
         self.reshape(|bytes| {
-            if len > bytes.capacity() {
+            bytes.truncate(old_end);
+            if end > bytes.capacity() {
                 // Doubling would waste too much of a string that can reach 512 MB.
-                bytes.reserve_exact(len + len / 8 - bytes.len());
+                bytes.reserve_exact(end + end / 8 - bytes.len());
             }
-            bytes.resize(len, 0);
+            bytes.resize(end, 0);
         });
+        self.span.end = end;
     }
 
     #[inline]
@@ -112,7 +142,7 @@ impl LongBytes {
         let start = Rc::make_mut(&mut self.bytes).as_mut_ptr();
         // SAFETY: the range is in bounds, and the reader no longer reads any of it from here.
         // Borrowing no more than that leaves its pointer to the rest valid.
-        unsafe { slice::from_raw_parts_mut(start.add(range.start), range.len()) }
+        unsafe { slice::from_raw_parts_mut(start.add(self.span.start + range.start), range.len()) }
     }
 
     #[cold]
@@ -120,7 +150,7 @@ impl LongBytes {
         let first = reading.unread.start.max(range.start / PAGE * PAGE);
         for offset in (first..reading.unread.end.min(range.end)).step_by(PAGE) {
             let page = reading.page_at(offset);
-            reading.replaced.entry(offset).or_insert_with(|| self.bytes[page].into());
+            reading.replaced.entry(offset).or_insert_with(|| self[page].into());
         }
     }
 
@@ -128,7 +158,7 @@ impl LongBytes {
     pub fn freeze(&mut self) -> FrozenBytes {
         assert!(self.reader.upgrade().is_none_or(|earlier| earlier.borrow().unread.is_empty()));
         let reading = Rc::new(RefCell::new(Reading {
-            start: self.bytes.as_ptr(),
+            start: self.bytes[self.span.start..].as_ptr(),
             unread: 0..self.len(),
             replaced: BTreeMap::new(),
             inherited: None,
@@ -188,7 +218,12 @@ mod tests {
         let mut random = SmallRng::seed_from_u64(9);
         for _ in 0..200 {
             let mut model: Vec<u8> = vec![random.random(); random.random_range(0..10 * PAGE)];
-            let mut live = Some(LongBytes::from(model.clone()));
+            let (margin, len) = (random.random_range(0..200), model.len());
+            let request = Rc::new([&vec![7; margin][..], &model, &vec![9; margin]].concat());
+            let kept = offering(&request, || LongBytes::keeping(&request[margin..][..len]));
+            assert_eq!(Rc::ptr_eq(kept.shared(), &request), 2 * margin <= len / 16);
+            drop(request);
+            let mut live = Some(kept);
             let (before, frozen) = (model.clone(), live.as_mut().unwrap().freeze());
             let mut read = Vec::new();
             while random.random_bool(0.7) || frozen.read_page(&mut read) {
@@ -198,8 +233,9 @@ mod tests {
                     (start..start + random.random_range(0..2 * PAGE), random.random());
                 model.resize(model.len().max(range.end), 0);
                 model[range.clone()].fill(fill);
-                let lent =
-                    random.random_bool(0.2).then(|| (bytes.shared().clone(), bytes.to_vec()));
+                let lent = random
+                    .random_bool(0.2)
+                    .then(|| (bytes.shared().clone(), bytes.shared().to_vec()));
                 bytes.pad_to(range.end);
                 bytes.edit(range).fill(fill);
                 assert!(**bytes == model && lent.is_none_or(|(lent, copy)| *lent == copy));

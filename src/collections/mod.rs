@@ -1,6 +1,7 @@
 //! Data structures. They know nothing of commands.
 
 pub mod deque;
+pub mod item_index;
 pub mod long_bytes;
 pub mod packed;
 pub mod record;

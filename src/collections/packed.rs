@@ -15,12 +15,16 @@ use std::ops::Range;
 /// Room on the stack for an integer's text.
 pub use itoa::Buffer;
 
+use crate::base::bytes::{append, append_part};
 use crate::base::integer;
 
 const SMALL_INTEGER: u8 = 192;
 const INTEGER: u8 = 246;
 const STRING_16: u8 = 254;
 const STRING_32: u8 = 255;
+
+/// The bytes beyond which a search looks for runs of elements that are alike.
+const LONG_SEARCH: usize = 256;
 
 /// The encoding of the integer zero.
 pub const ZERO: &[u8] = &[SMALL_INTEGER];
@@ -74,7 +78,14 @@ impl<'a> Item<'a> {
         }
     }
 
-    #[inline]
+    /// Whether its text has at most `len` bytes.
+    #[inline(always)]
+    pub fn is_within(self, len: usize) -> bool {
+        const LONGEST_INTEGER: usize = 20;
+        matches!(self, Self::Integer(_)) && len >= LONGEST_INTEGER || self.text_len() <= len
+    }
+
+    #[inline(always)]
     pub fn encode(self) -> Encoded<'a> {
         let (tag, number, number_len, body) = match self {
             Self::Bytes(body) => match body.len() {
@@ -158,9 +169,28 @@ impl<'a> Encoded<'a> {
         usize::from(self.head_len) + self.body.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn append_to(&self, bytes: &mut Vec<u8>) {
-        self.parts().iter().for_each(|part| bytes.extend_from_slice(part));
+        let [tag, number @ ..] = &self.head;
+        bytes.push(*tag);
+        if self.head_len > 1 {
+            append_part(bytes, number, usize::from(self.head_len) - 1);
+        }
+        append(bytes, self.body);
+    }
+
+    /// Where its last eight bytes start, or all if it is shorter, with a mask for those and their value.
+    #[inline]
+    fn ending(&self) -> (usize, u64, u64) {
+        let (start, [head, body]) = (self.size().saturating_sub(8), self.parts());
+        let word = match body.last_chunk() {
+            Some(last) => u64::from_le_bytes(*last),
+            None => {
+                let last = head[start..].iter().chain(body);
+                last.rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+            }
+        };
+        (start, u64::MAX >> (64 - 8 * (self.size() - start)), word)
     }
 
     /// Whether the item at `at` is this one.
@@ -222,7 +252,15 @@ impl<'a> Cursor<'a> {
     /// stops just past it.
     #[inline(always)]
     pub fn seek(&mut self, wanted: &Encoded, stride: usize) -> Option<Range<usize>> {
-        while !self.is_done() {
+        if self.bytes.len() - self.at > LONG_SEARCH {
+            return self.seek_far(wanted, stride);
+        }
+        self.seek_before(self.bytes.len(), wanted, stride)
+    }
+
+    #[inline(always)]
+    fn seek_before(&mut self, end: usize, wanted: &Encoded, stride: usize) -> Option<Range<usize>> {
+        while self.at < end {
             let start = self.at;
             if wanted.is_at(self.bytes, start) {
                 self.at += wanted.size();
@@ -232,6 +270,53 @@ impl<'a> Cursor<'a> {
         }
         None
     }
+
+    /// A walk must wait for each tag to know where the next one is. Where elements are alike, it need
+    /// only check them, which the processor does for many at once.
+    #[inline(never)]
+    fn seek_far(&mut self, wanted: &Encoded, stride: usize) -> Option<Range<usize>> {
+        let mut plain_bytes = 1;
+        while !self.is_done() {
+            let start = self.at;
+            self.pass_alike(wanted, stride);
+            // The more often that has failed, the less often it is tried.
+            plain_bytes = if self.at - start > LONG_SEARCH / 2 { 1 } else { 4 * plain_bytes + 16 };
+            let end = self.bytes.len().min(self.at + plain_bytes);
+            if let found @ Some(_) = self.seek_before(end, wanted, stride) {
+                return found;
+            }
+        }
+        None
+    }
+
+    /// Passes the elements of `stride` items that have the tags of the next one, up to one that may
+    /// start with `wanted`. With more than three items, it passes none.
+    #[inline(always)]
+    fn pass_alike(&mut self, wanted: &Encoded, stride: usize) {
+        let (rest, mut places, mut size) = (&self.bytes[self.at..], [0; 3], 0);
+        for index in 0..stride {
+            if index == places.len() || rest.get(size).is_none_or(|&tag| tag >= STRING_16) {
+                return;
+            }
+            (places[index], size) = (size, size + size_at(rest, size));
+        }
+        let tags = places.map(|place| rest[place]);
+        // Only an item with its tag can be the wanted one, and only if it ends in the same way.
+        let (last, mask, ending) = match wanted.head[0] == tags[0] {
+            true => wanted.ending(),
+            false => (0, 0, 1),
+        };
+        let mut at = 0;
+        while let Some(element) = rest.get(at..at + size.max(8))
+            && (element[0] == tags[0]) & (element[places[1]] == tags[1])
+            && element[places[2]] == tags[2]
+            && let Some(word) = element[last..].first_chunk()
+            && u64::from_le_bytes(*word) & mask != ending
+        {
+            at += size;
+        }
+        self.at += at;
+    }
 }
 
 impl<'a> Iterator for Cursor<'a> {
@@ -239,7 +324,10 @@ impl<'a> Iterator for Cursor<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Item<'a>> {
-        let (item, size) = (!self.is_done()).then(|| Item::decode(&self.bytes[self.at..]))?;
+        if self.is_done() {
+            return None;
+        }
+        let (item, size) = Item::decode(&self.bytes[self.at..]);
         self.at += size;
         Some(item)
     }
@@ -286,6 +374,33 @@ mod tests {
                 let index = (0..texts.len()).step_by(stride).find(|&i| texts[i] == *wanted);
                 let found = Cursor::new(&bytes, 6).seek(&Encoded::new(wanted), stride);
                 assert_eq!(found, index.map(|index| ranges[index].clone()));
+            }
+        }
+    }
+
+    #[test]
+    fn searches_through_runs_of_like_elements_match_a_vector() {
+        let mut random = SmallRng::seed_from_u64(4);
+        for round in 0..90 {
+            let (stride, oddness) = (1 + round % 3, [0.0, 0.02, 0.3][round / 3 % 3]);
+            let prefixes = ["", "-", "f", "field:", "90000000000000", "a longer name:"];
+            let prefixes = [(); 3].map(|()| prefixes[random.random_range(0..prefixes.len())]);
+            let mut text = |index: usize| match random.random_bool(oddness) {
+                true => any_text(&mut random),
+                false => {
+                    format!("{}{}", prefixes[index % stride], random.random_range(0..300)).into()
+                }
+            };
+            let texts = Vec::from_iter((0..120 * stride).map(&mut text));
+            let (mut bytes, mut starts) = (Vec::new(), Vec::new());
+            for text in &texts {
+                starts.push(bytes.len());
+                Encoded::new(text).append_to(&mut bytes);
+            }
+            for wanted in (0..100).map(text) {
+                let index = (0..texts.len()).step_by(stride).find(|&i| texts[i] == wanted);
+                let found = Cursor::new(&bytes, 0).seek(&Encoded::new(&wanted), stride);
+                assert_eq!(found.map(|range| range.start), index.map(|index| starts[index]));
             }
         }
     }

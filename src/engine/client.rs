@@ -91,7 +91,7 @@ pub struct Client {
     pub reply: Reply,
     sent: usize,
     pub(super) clearance: Clearance,
-    pub(super) parser: Parser,
+    pub parser: Parser,
     needs_attention: bool,
     is_deferred: bool,
     pub heir: Option<super::Heir>,

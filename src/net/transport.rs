@@ -47,11 +47,16 @@ pub enum Arrival {
 }
 
 impl Arrival {
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(socket: &Socket, room: &mut [u8]) -> io::Result<Self> {
-        match recv(socket, &mut *room, RecvFlags::empty()).map(|(count, _)| count) {
+        Self::of(recv(socket, &mut *room, RecvFlags::empty()).map(|(count, _)| count), room.len())
+    }
+
+    #[inline]
+    fn of(outcome: rustix::io::Result<usize>, room: usize) -> io::Result<Self> {
+        match outcome {
             Ok(0) => Ok(Self::End),
-            Ok(count) => Ok(Self::Bytes { count, is_drained: count < room.len() }),
+            Ok(count) => Ok(Self::Bytes { count, is_drained: count < room }),
             Err(error) => match error.kind() {
                 ErrorKind::WouldBlock => Ok(Self::Bytes { count: 0, is_drained: true }),
                 ErrorKind::Interrupted => Ok(Self::Bytes { count: 0, is_drained: false }),
@@ -83,8 +88,9 @@ impl Transport {
         self.tls.as_deref()
     }
 
-    /// Reads from the socket at most once.
-    #[inline]
+    /// Reads from the socket at most once. Each return after a system call is mispredicted, so this
+    /// and `write` are inlined.
+    #[inline(always)]
     pub fn read(&mut self, room: &mut [u8]) -> io::Result<Arrival> {
         match &mut self.tls {
             None => Arrival::read(&SockRef::from(present(&self.socket)), room),
@@ -92,8 +98,14 @@ impl Transport {
         }
     }
 
+    /// As `read`, but into `most` bytes of the spare capacity of `bytes`. It is not for TLS.
+    pub fn read_onto(&mut self, bytes: &mut Vec<u8>, most: usize) -> io::Result<Arrival> {
+        assert!(self.tls.is_none());
+        Arrival::of(super::unfilled::receive(present(&self.socket), bytes, most), most)
+    }
+
     /// Takes as much of `bytes` as it can, after any backlog. `WouldBlock` if the socket is full.
-    #[inline]
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match &mut self.tls {
             None => Ok(send(present(&self.socket), bytes, SendFlags::empty())?),

@@ -62,7 +62,11 @@ impl Announcer<'_> {
 /// Loads what `dir` holds, and keeps the data as the settings say from then on. Other threads wake
 /// `waker` when they have news. If the server is told to stop meanwhile, this returns early.
 pub fn start(engine: &mut Engine, disk: Arc<dyn Disk>, waker: Waker) -> io::Result<()> {
-    let keeper = Keeper::new(engine, Folder::new(disk, &engine.config), Worker::start(waker)?);
+    let worker = Worker::new(waker);
+    if engine.config.appendonly {
+        worker.start()?;
+    }
+    let keeper = Keeper::new(engine, Folder::new(disk, &engine.config), worker);
     let persistence =
         Rc::new(Persistence { keeper: RefCell::new(keeper), progress: Cell::default() });
     engine.add_service(persistence.clone());

@@ -3,11 +3,11 @@
 //! The elements of a small value are gathered, so that it is packed in one pass. Those of a big one
 //! are added in batches as they come, so that it is never held twice.
 
-use ahash::AHashSet;
 use arrayvec::ArrayVec;
 
-use super::{Blob, Error, Result, require};
+use super::{Error, Result, require};
 use crate::base::clock::Millis;
+use crate::collections::item_index::has_repeats;
 use crate::collections::packed::{Buffer, Item};
 use crate::types::hash::Hash;
 use crate::types::list::List;
@@ -18,12 +18,10 @@ use crate::types::{Edit, Entry, Limits, Type};
 /// As many as the default settings keep packed.
 const GATHERED: usize = 512;
 const BATCH: usize = 64;
-/// Up to this many, comparing each with each beats hashing them.
-const FEW: usize = 12;
 const REPEATED: &str = "an element is repeated";
 
 /// A field, its value and its deadline.
-pub type Field<'a> = (Blob<'a>, Blob<'a>, Option<Millis>);
+pub type Field<'a> = (Item<'a>, Item<'a>, Option<Millis>);
 
 /// What a value is made for.
 #[derive(Clone, Copy)]
@@ -45,19 +43,18 @@ impl Builder<'_> {
     }
 }
 
-/// Here and below, `expected` is how many elements there are in all, or zero if that is unknown.
+/// Here and below, items are canonical, and `expected` is how many elements there are in all, or zero if that is unknown.
 pub fn extend_set<'a>(
     set: &mut Edit<Set>,
     expected: usize,
-    members: impl Iterator<Item = Result<Blob<'a>>>,
+    members: impl Iterator<Item = Result<Item<'a>>>,
 ) -> Result<()> {
     let mut members = members.peekable();
     if set.view().is_empty()
         && let Some(Ok(first)) = members.peek()
-        && !set.reserve(expected, first.item())
+        && !set.reserve(expected, *first)
     {
         let first = gather(expected, &mut members)?;
-        let first: Vec<_> = first.iter().map(Blob::item).collect();
         require_distinct(&first, |&member| member)?;
         set.assign(&first);
     }
@@ -73,16 +70,21 @@ pub fn extend_hash<'a>(
     mut fields: impl Iterator<Item = Result<Field<'a>>>,
 ) -> Result<()> {
     let held = |deadline: Option<Millis>| Some(deadline?.clamp(1, Hash::LATEST_DEADLINE));
+    let mut unpacked = None;
     if hash.view().is_empty() && !hash.reserve(expected) {
-        let first = gather(expected, &mut fields)?;
-        let first: Vec<_> = first
-            .iter()
-            .map(|(name, value, time)| ((name.item(), value.item()), held(*time)))
-            .collect();
-        require_distinct(&first, |&((name, _), _)| name)?;
-        hash.assign(&first);
+        let mut packer = hash.packer(expected);
+        while unpacked.is_none()
+            && let Some(field) = fields.next()
+        {
+            let (name, value, deadline) = field?;
+            if !packer.push((name, value), held(deadline)) {
+                unpacked = Some(Ok((name, value, deadline)));
+            }
+        }
+        require(!packer.repeats_a_field(), REPEATED)?;
+        hash.assign(packer);
     }
-    in_batches(fields, |batch, digits| {
+    in_batches(unpacked.into_iter().chain(fields), |batch, digits| {
         let pairs = batch.iter().zip(digits);
         let pairs: ArrayVec<_, BATCH> =
             pairs.map(|((name, value, _), [a, b])| [name.text(a), value.text(b)]).collect();
@@ -99,38 +101,40 @@ pub fn extend_hash<'a>(
 pub fn extend_sorted_set<'a>(
     set: &mut Edit<SortedSet>,
     expected: usize,
-    members: impl Iterator<Item = Result<(Blob<'a>, f64)>>,
+    mut members: impl Iterator<Item = Result<Scored<'a>>>,
 ) -> Result<()> {
-    let mut members = members.map(|member| {
-        let (name, score) = member?;
-        require(!score.is_nan(), "a score is not a number").map(|()| (name, score))
-    });
     if set.view().is_empty() && !set.reserve(expected) {
-        let first = gather(expected, &mut members)?;
-        let mut first: Vec<_> =
-            first.iter().map(|(name, score)| Scored { name: name.item(), score: *score }).collect();
+        let mut first = gather(expected, &mut members)?;
         require_distinct(&first, |member| member.name)?;
         first.sort_unstable_by(Scored::order);
         set.assign(&first);
     }
     in_batches(members, |batch, digits| {
         let members = batch.iter().zip(digits);
-        let members = members.map(|((name, score), [digits, _])| (name.text(digits), *score));
+        let members =
+            members.map(|(Scored { name, score }, [digits, _])| (name.text(digits), *score));
         set.add_new(&members.collect::<ArrayVec<_, BATCH>>())
     })
 }
 
 pub fn extend_list<'a>(
     list: &mut Edit<List>,
-    mut items: impl Iterator<Item = Result<Blob<'a>>>,
+    items: impl Iterator<Item = Result<Item<'a>>>,
 ) -> Result<()> {
-    list.extend(|appender| items.try_for_each(|item| item.map(|item| appender.push(item.item()))))
+    list.extend(|appender| {
+        for item in items {
+            appender.push(item?);
+        }
+        Ok(())
+    })
 }
 
-#[inline]
+#[inline(always)]
 fn gather<T>(expected: usize, elements: &mut impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
-    let mut first = Vec::with_capacity(expected.clamp(FEW, GATHERED));
-    for element in elements.take(GATHERED) {
+    let mut first = Vec::with_capacity(expected.clamp(12, GATHERED));
+    while first.len() < GATHERED
+        && let Some(element) = elements.next()
+    {
         first.push(element?);
     }
     if first.is_empty() { Err(Error::Empty) } else { Ok(first) }
@@ -157,16 +161,9 @@ fn in_batches<T>(
 
 #[inline]
 fn require_distinct<'a, T>(elements: &[T], name: impl Fn(&T) -> Item<'a>) -> Result<()> {
-    let mut names = elements.iter().map(&name);
     let is_rising =
         |a: &T, b: &T| matches!((name(a), name(b)), (Item::Integer(a), Item::Integer(b)) if a < b);
-    let is_distinct = if elements.is_sorted_by(is_rising) {
-        true
-    } else if elements.len() <= FEW {
-        names.enumerate().all(|(at, this)| elements[..at].iter().all(|other| name(other) != this))
-    } else {
-        let mut seen = AHashSet::with_capacity(elements.len());
-        names.all(|name| seen.insert(name))
-    };
+    let is_distinct =
+        elements.is_sorted_by(is_rising) || !has_repeats(elements.len(), |at| name(&elements[at]));
     require(is_distinct, REPEATED)
 }

@@ -2,12 +2,13 @@
 
 use super::build::{Builder, Field, extend_hash, extend_list, extend_set, extend_sorted_set};
 use super::reader::{StringHead, parse_double};
-use super::source::{Run, Source};
+use super::source::{Inlined, Run, Source};
 use super::{
-    Blob, Error, Format, Reader, Result, bloom, intset, listpack, stream, ziplist, zipmap,
+    Blob, Error, Format, Reader, Result, bloom, intset, listpack, require, stream, ziplist, zipmap,
 };
 use crate::base::clock::Millis;
 use crate::collections::packed::Item;
+use crate::types::sorted_set::Scored;
 use crate::types::stream::Stream;
 use crate::types::string::Text;
 use crate::types::{Edit, Entry, Type};
@@ -33,33 +34,34 @@ pub(super) trait Items<'a>: Iterator<Item = Result<Item<'a>>> + Sized {
     }
 
     #[inline]
-    fn blobs(self) -> impl Iterator<Item = Result<Blob<'a>>> {
-        self.map(|item| item.map(Blob::Plain))
+    fn canonical(self) -> impl Iterator<Item = Result<Item<'a>>> {
+        self.map(|item| item.map(Item::canonical))
     }
 
     /// Groups of items: a name, and what `finish` takes after it.
     #[inline]
     fn rows<T>(
         mut self,
-        finish: impl Fn(Blob<'a>, &mut Self) -> Result<T>,
+        finish: impl Fn(Item<'a>, &mut Self) -> Result<T>,
     ) -> impl Iterator<Item = Result<T>> {
-        std::iter::from_fn(move || {
-            Some(self.next()?.and_then(|name| finish(Blob::Plain(name), &mut self)))
-        })
+        Inlined(
+            #[inline(always)]
+            move || Some(self.next()?.and_then(|name| finish(name.canonical(), &mut self))),
+        )
     }
 
     #[inline]
-    fn scored(self) -> impl Iterator<Item = Result<(Blob<'a>, f64)>> {
-        self.rows(|name, rest| Ok((name, parse_double(rest.item()?)?)))
+    fn scored(self) -> impl Iterator<Item = Result<Scored<'a>>> {
+        self.rows(|name, rest| scored(name, parse_double(rest.item()?)?))
     }
 
     #[inline]
     fn fields(self) -> impl Iterator<Item = Result<Field<'a>>> {
-        self.rows(|name, rest| Ok((name, Blob::Plain(rest.item()?), None)))
+        self.rows(|name, rest| Ok((name, rest.item()?.canonical(), None)))
     }
 
     fn timed_fields(self) -> impl Iterator<Item = Result<Field<'a>>> {
-        self.rows(|name, rest| Ok((name, Blob::Plain(rest.item()?), deadline(rest.integer()?, 0)?)))
+        self.rows(|name, rest| Ok((name, rest.item()?.canonical(), deadline(rest.integer()?, 0)?)))
     }
 }
 
@@ -91,42 +93,47 @@ pub fn read_value(input: &mut impl Source, format: Format, build: Builder) -> Re
 fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> Result<Entry> {
     match format {
         Format::String => unreachable!("a string is no collection"),
-        Format::List => {
-            counted(input, build, |list, _, run| extend_list(list, run.of(Reader::string)))
-        }
-        Format::ListZiplist => {
-            packed(input, build, |list, bytes| extend_list(list, ziplist::items(bytes)?.blobs()))
-        }
+        Format::List => counted(input, build, |list, _, run| extend_list(list, run.of(Run::item))),
+        Format::ListZiplist => packed(input, build, |list, bytes| {
+            extend_list(list, ziplist::items(bytes)?.canonical())
+        }),
         Format::ListOfZiplists => build.entry(|list| {
             input.each(|input| {
-                container(input, |bytes| extend_list(list, ziplist::items(bytes)?.blobs()))
+                container(input, |bytes| extend_list(list, ziplist::items(bytes)?.canonical()))
             })
         }),
         Format::ListOfListpacks => build.entry(|list| {
             input.each(|input| match input.length()? {
-                LONE_ITEM => extend_list(list, std::iter::once(input.string())),
+                LONE_ITEM => extend_list(list, std::iter::once(Ok(input.string()?.item()))),
                 LISTPACK => {
-                    container(input, |bytes| extend_list(list, listpack::items(bytes)?.blobs()))
+                    container(input, |bytes| extend_list(list, listpack::items(bytes)?.canonical()))
                 }
                 _ => Err(Error::Corrupt("unknown kind of list node")),
             })
         }),
 
         Format::Set => {
-            counted(input, build, |set, len, run| extend_set(set, len, run.of(Reader::string)))
+            counted(input, build, |set, len, run| extend_set(set, len, run.of(Run::item)))
         }
         Format::SetIntset => {
-            packed(input, build, |set, bytes| extend_set(set, 0, intset::items(bytes)?.blobs()))
+            packed(input, build, |set, bytes| extend_set(set, 0, intset::items(bytes)?.canonical()))
         }
-        Format::SetListpack => {
-            packed(input, build, |set, bytes| extend_set(set, 0, listpack::items(bytes)?.blobs()))
-        }
+        Format::SetListpack => packed(input, build, |set, bytes| {
+            extend_set(set, 0, listpack::items(bytes)?.canonical())
+        }),
 
         Format::SortedSet => counted(input, build, |set, len, run| {
-            extend_sorted_set(set, len, run.of(|input| Ok((input.string()?, input.double()?))))
+            extend_sorted_set(
+                set,
+                len,
+                run.of(
+                    #[inline(always)]
+                    |run| scored(run.item()?, run.input.double()?),
+                ),
+            )
         }),
         Format::SortedSetTextScores => counted(input, build, |set, len, run| {
-            extend_sorted_set(set, len, run.of(|input| Ok((input.string()?, input.text_double()?))))
+            extend_sorted_set(set, len, run.of(|run| scored(run.item()?, run.input.text_double()?)))
         }),
         Format::SortedSetZiplist => packed(input, build, |set, bytes| {
             extend_sorted_set(set, 0, ziplist::items(bytes)?.scored())
@@ -136,7 +143,14 @@ fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> R
         }),
 
         Format::Hash => counted(input, build, |hash, len, run| {
-            extend_hash(hash, len, run.of(|input| Ok((input.string()?, input.string()?, None))))
+            extend_hash(
+                hash,
+                len,
+                run.of(
+                    #[inline(always)]
+                    |run| Ok((run.item()?, run.item()?, None)),
+                ),
+            )
         }),
         Format::HashZipmap => {
             packed(input, build, |hash, bytes| extend_hash(hash, 0, zipmap::items(bytes)?.fields()))
@@ -152,12 +166,12 @@ fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> R
             let is_stated = format == Format::TimedHash;
             let earliest = if is_stated { input.read(|input| input.signed(8))? } else { 1 };
             counted(input, build, |hash, len, run| {
-                let fields = run.of(|input| {
-                    let deadline = match input.length()? {
+                let fields = run.of(|run| {
+                    let deadline = match run.input.length()? {
                         0 => None,
                         number => deadline(earliest.saturating_add_unsigned(number - 1), -1)?,
                     };
-                    Ok((input.string()?, input.string()?, deadline))
+                    Ok((run.item()?, run.item()?, deadline))
                 });
                 extend_hash(hash, len, fields)
             })
@@ -172,9 +186,8 @@ fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> R
             })
         }
         Format::ValkeyTimedHash => counted(input, build, |hash, len, run| {
-            let fields = run.of(|input| {
-                Ok((input.string()?, input.string()?, deadline(input.signed(8)?, -1)?))
-            });
+            let fields =
+                run.of(|run| Ok((run.item()?, run.item()?, deadline(run.input.signed(8)?, -1)?)));
             extend_hash(hash, len, fields)
         }),
 
@@ -211,6 +224,12 @@ fn packed<T: Type>(
 #[inline]
 pub(super) fn container<R>(input: &mut Reader, read: impl FnOnce(&[u8]) -> Result<R>) -> Result<R> {
     input.string()?.with_text(read)
+}
+
+#[inline(always)]
+fn scored(name: Item, score: f64) -> Result<Scored> {
+    require(!score.is_nan(), "a score is not a number")?;
+    Ok(Scored { name, score })
 }
 
 /// A field's deadline, in a format where `none` stands for no deadline.

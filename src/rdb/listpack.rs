@@ -1,5 +1,6 @@
 //! Listpacks: a size and a count, then items that are each followed by their own size, then an end mark.
 
+use super::source::Inlined;
 use super::{Error, Reader, Result, Writer, require};
 use crate::collections::packed::{Item, signed_width};
 
@@ -28,15 +29,18 @@ pub fn counted<'a>(
     mut read: impl FnMut(&mut Reader<'a>) -> Result<Item<'a>>,
 ) -> Result<impl Iterator<Item = Result<Item<'a>>>> {
     let mut left = Some(u16::from_le_bytes(reader.array()?)).filter(|&count| count != UNCOUNTED);
-    Ok(std::iter::from_fn(move || {
-        match (reader.rest().is_empty(), &mut left) {
-            (true, None | Some(0)) => return None,
-            (false, Some(left @ 1..)) => *left -= 1,
-            (false, None) => {}
-            _ => return Some(Err(Error::Corrupt("a container's count is wrong"))),
-        }
-        Some(read(&mut reader))
-    }))
+    Ok(Inlined(
+        #[inline(always)]
+        move || {
+            match (reader.rest().is_empty(), &mut left) {
+                (true, None | Some(0)) => return None,
+                (false, Some(left @ 1..)) => *left -= 1,
+                (false, None) => {}
+                _ => return Some(Err(Error::Corrupt("a container's count is wrong"))),
+            }
+            Some(read(&mut reader))
+        },
+    ))
 }
 
 #[inline]
@@ -118,6 +122,9 @@ impl<'a> Builder<'a> {
             }
         }
         let size = self.bytes.len() - start;
+        if size < 0x80 {
+            return self.bytes.push(size as u8);
+        }
         let top = size.ilog2() / 7;
         self.bytes.push((size >> (7 * top)) as u8);
         (0..top).rev().for_each(|group| self.bytes.push((size >> (7 * group)) as u8 | 0x80));

@@ -3,6 +3,7 @@
 //! thirteen of distance.
 
 use super::Error;
+use crate::base::bytes::append_part;
 
 pub const MALFORMED: Error = Error::Corrupt("bad compressed string");
 
@@ -36,21 +37,27 @@ fn compress_with<const SLOTS: usize>(text: &[u8], out: &mut Vec<u8>) {
         }
         write_literals(&text[written..], at - written, out);
         let len = common_len(&text[earlier..], &text[at..text.len().min(at + LONGEST_COPY)]);
-        let [high, low] = ((at - earlier - 1) as u16).to_be_bytes();
-        match len - 2 {
-            short @ ..7 => out.extend_from_slice(&[(short as u8) << 5 | high, low]),
-            long => out.extend_from_slice(&[7 << 5 | high, (long - 7) as u8, low]),
-        }
+        let (high, low) = ((at - earlier - 1) >> 8, (at - earlier - 1) & 0xff);
+        let (copy, copy_len) = match len - 2 {
+            short @ ..7 => (short << 5 | high | low << 8, 2),
+            long => (7 << 5 | high | (long - 7) << 8 | low << 16, 3),
+        };
+        append_part(out, &(copy as u32).to_le_bytes(), copy_len);
         at += len;
         written = at;
     }
     write_literals(&text[written..], text.len() - written, out);
 }
 
-#[inline]
+#[inline(always)]
 fn common_len(first: &[u8], second: &[u8]) -> usize {
-    let words = first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0);
-    let whole = 8 * words.take_while(|(a, b)| a == b).count();
+    let mut whole = 0;
+    for (a, b) in first.as_chunks::<8>().0.iter().zip(second.as_chunks::<8>().0) {
+        match u64::from_le_bytes(*a) ^ u64::from_le_bytes(*b) {
+            0 => whole += 8,
+            difference => return whole + difference.trailing_zeros() as usize / 8,
+        }
+    }
     whole + first[whole..].iter().zip(&second[whole..]).take_while(|(a, b)| a == b).count()
 }
 

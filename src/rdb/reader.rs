@@ -123,6 +123,7 @@ impl<'a> Reader<'a> {
         Ok(u32::from_le_bytes(self.array()?) as usize)
     }
 
+    #[inline]
     pub fn double(&mut self) -> Result<f64> {
         self.array().map(f64::from_le_bytes)
     }
@@ -144,7 +145,7 @@ impl<'a> Reader<'a> {
         self.length_from(first)
     }
 
-    #[inline]
+    #[inline(always)]
     fn length_from(&mut self, first: u8) -> Result<u64> {
         match first {
             ..0x40 => Ok(first.into()),

@@ -2,11 +2,16 @@
 //!
 //! A piece ends only between elements, or inside a string that is read by [`Source::long_text`].
 
+use std::cell::OnceCell;
+
 use super::reader::StringHead;
 use super::{Blob, Error, Reader, Result};
+use crate::collections::packed::Item;
 
 /// Elements that are read in one go, after which a file's source may do other work.
 const LONGEST_RUN: u64 = 1024;
+/// A run also ends once it holds this many decompressed bytes.
+const MOST_INFLATED: usize = 256 << 10;
 
 pub trait Source: Sized {
     /// Runs `read` on the rest of the present piece, or on the next if that one is used up.
@@ -30,7 +35,8 @@ pub trait Source: Sized {
     #[inline]
     fn runs(&mut self, mut count: u64, mut take: impl FnMut(Run) -> Result<()>) -> Result<()> {
         while count > 0 {
-            self.read(|input| take(Run { input, left: &mut count }))?;
+            let texts = Texts::default();
+            self.read(|input| take(Run { input, left: &mut count, texts: &texts, inflated: 0 }))?;
         }
         Ok(())
     }
@@ -58,27 +64,66 @@ pub trait Source: Sized {
     }
 }
 
-/// Some elements of a collection: one at least, and no more than their piece holds.
-pub struct Run<'r, 'a> {
-    input: &'r mut Reader<'a>,
-    left: &'r mut u64,
+/// A chain of the strings that a run has decompressed, so that its elements can all be borrowed.
+#[derive(Default)]
+struct Texts(OnceCell<Box<(Vec<u8>, Texts)>>);
+
+/// As `iter::from_fn`, but always inlined: passing an element through memory costs more than reading it.
+pub(super) struct Inlined<F>(pub F);
+
+impl<T, F: FnMut() -> Option<T>> Iterator for Inlined<F> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        self.0()
+    }
 }
 
-impl<'a> Run<'_, 'a> {
-    #[inline]
+/// Some elements of a collection: one at least, and no more than their piece holds.
+pub struct Run<'r, 'a> {
+    pub input: &'r mut Reader<'a>,
+    left: &'r mut u64,
+    /// The chain's empty end.
+    texts: &'r Texts,
+    inflated: usize,
+}
+
+impl<'r> Run<'r, '_> {
+    #[inline(always)]
     pub fn of<T>(
-        self,
-        mut read: impl FnMut(&mut Reader<'a>) -> Result<T>,
+        mut self,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
     ) -> impl Iterator<Item = Result<T>> {
         let (first, last) = (*self.left, self.left.saturating_sub(LONGEST_RUN));
-        std::iter::from_fn(move || {
-            let goes_on =
-                *self.left > last && (*self.left == first || !self.input.rest().is_empty());
-            goes_on.then(|| {
+        Inlined(
+            #[inline(always)]
+            move || {
+                let has_more = !self.input.rest().is_empty() && self.inflated < MOST_INFLATED;
+                if *self.left == last || *self.left != first && !has_more {
+                    return None;
+                }
                 *self.left -= 1;
-                read(self.input)
-            })
-        })
+                Some(read(&mut self))
+            },
+        )
+    }
+
+    /// The next string, as a canonical item.
+    #[inline(always)]
+    pub fn item(&mut self) -> Result<Item<'r>> {
+        Ok(Item::new(match self.input.string_head()? {
+            StringHead::Integer(number) => return Ok(Item::Integer(number)),
+            StringHead::Plain(len) => self.input.take(len)?,
+            StringHead::Compressed { packed_len, len } => self.inflate(packed_len, len)?,
+        }))
+    }
+
+    fn inflate(&mut self, packed_len: usize, len: usize) -> Result<&'r [u8]> {
+        let text = self.input.string_from(StringHead::Compressed { packed_len, len })?.into_vec();
+        let (text, end) = &**self.texts.0.get_or_init(|| Box::new((text, Texts::default())));
+        (self.texts, self.inflated) = (end, self.inflated + text.len());
+        Ok(text)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Writing the lengths, numbers and strings of which values are made.
 
 use super::lzf;
+use crate::base::bytes::append;
 use crate::collections::packed::{Item, signed_width};
 
 pub(super) const LENGTH_32: u8 = 0x80;
@@ -46,9 +47,9 @@ impl<'a> Writer<'a> {
         Self { bytes, compression }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn raw(&mut self, bytes: &[u8]) {
-        self.bytes.extend_from_slice(bytes);
+        append(self.bytes, bytes);
     }
 
     #[inline]
@@ -56,7 +57,7 @@ impl<'a> Writer<'a> {
         self.bytes.push(byte);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn tagged(&mut self, tag: u8, bytes: &[u8]) {
         self.byte(tag);
         self.raw(bytes);

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::Error;
 use super::loans::Loans;
+use crate::base::bytes::{append, append_part};
 use crate::base::float;
 
 /// The most that a command which repeats elements on request may produce.
@@ -103,12 +104,25 @@ impl Reply {
 
     #[inline(always)]
     fn header(&mut self, kind: u8, number: i64) {
-        let digit = |place: i64| b'0' + (number / place % 10) as u8;
-        match number {
-            0..10 => self.raw(&[kind, digit(1), b'\r', b'\n']),
-            10..100 => self.raw(&[kind, digit(10), digit(1), b'\r', b'\n']),
-            _ => self.long_header(kind, number),
+        // Made in a register: bytes that were stored one by one are slow to load together.
+        const END: u64 = u16::from_le_bytes(*b"\r\n") as u64;
+        let digit = |place: u64| u64::from(b'0') + number as u64 / place % 10;
+        let (rest, len) = match number {
+            0..10 => (digit(1) | END << 8, 4),
+            10..100 => (digit(10) | digit(1) << 8 | END << 16, 5),
+            _ => return self.long_header(kind, number),
+        };
+        let word = u64::from(kind) | rest << 8;
+        if self.buffer.capacity() - self.buffer.len() >= size_of::<u64>() {
+            append_part(&mut self.buffer, &word.to_le_bytes(), len);
+        } else {
+            self.write_near_end(word, len);
         }
+    }
+
+    #[cold]
+    fn write_near_end(&mut self, word: u64, len: usize) {
+        self.raw(&word.to_le_bytes()[..len]);
     }
 
     fn long_header(&mut self, kind: u8, number: i64) {
@@ -184,7 +198,7 @@ impl Reply {
             return;
         }
         self.header(b'$', bytes.len() as i64);
-        self.raw(bytes);
+        append(&mut self.buffer, bytes);
         self.raw(b"\r\n");
     }
 

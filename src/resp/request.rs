@@ -1,6 +1,8 @@
 //! Reads requests out of a connection's input. Arguments are borrowed, and an announced length
 //! reserves nothing.
 
+use std::ops::Range;
+
 use super::{Error, Result};
 use crate::base::{integer, words};
 
@@ -42,6 +44,15 @@ impl Parser {
     #[inline]
     pub fn arguments_seen(&self) -> usize {
         (self.arguments - self.missing_arguments) as usize
+    }
+
+    /// Where in `input` the argument that is still arriving will lie.
+    pub fn awaited(&self, input: &[u8]) -> Option<Range<usize>> {
+        let limits = RequestLimits { longest_argument: usize::MAX, authenticated: true };
+        let line = input.get(self.checked..).filter(|_| self.missing_arguments > 0)?;
+        let (len, arrived) = any_length(line, limits).ok()??;
+        let start = input.len() - arrived.len();
+        (arrived.len() < len).then_some(start..start + len)
     }
 
     /// Parses the request at the start of `input`. After `Incomplete`, the next input must start

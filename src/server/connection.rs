@@ -1,6 +1,6 @@
 //! One connection: moving bytes between its link and the engine, without ever waiting.
 
-use std::io::{ErrorKind, IoSlice};
+use std::io::{self, ErrorKind, IoSlice};
 
 use arrayvec::ArrayVec;
 use tokio::io::Interest;
@@ -65,7 +65,7 @@ impl Connection {
     }
 
     /// Reads once, unless earlier requests are ready to run. True if there may be more to read.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, engine: &mut Engine, spare: &mut SpareBuffers) -> bool {
         self.is_congested = false;
         if self.has_ended {
@@ -75,7 +75,11 @@ impl Connection {
         if self.can_run(engine) {
             return true;
         }
-        match self.link.read(self.input.room(spare)) {
+        let arrival = match self.input.unprocessed() {
+            [] => self.link.read(self.input.room(spare)),
+            _ => self.read_rest(engine, spare),
+        };
+        match arrival {
             Ok(Arrival::Bytes { count, is_drained }) => {
                 self.input.filled(count);
                 self.has_requests |= count > 0;
@@ -86,6 +90,21 @@ impl Connection {
             Err(_) => engine.clients.kill(self.key),
         }
         false
+    }
+
+    #[inline(never)]
+    fn read_rest(&mut self, engine: &Engine, spare: &mut SpareBuffers) -> io::Result<Arrival> {
+        if let Some(transport) = self.link.bare() {
+            if let Some(argument) =
+                engine.clients[self.key].parser.awaited(self.input.unprocessed())
+            {
+                self.input.fit(argument, spare);
+            }
+            if let Some((buffer, most)) = self.input.fitted_room() {
+                return transport.read_onto(buffer, most);
+            }
+        }
+        self.link.read(self.input.room(spare))
     }
 
     fn can_run(&self, engine: &Engine) -> bool {
@@ -100,15 +119,15 @@ impl Connection {
         if !self.can_run(engine) {
             return 0;
         }
-        let progress = engine.run(self.key, self.input.unprocessed(), meanwhile);
+        let len = self.input.unprocessed().len();
+        let progress = self.input.lend(|input| engine.run(self.key, input, meanwhile));
         let is_held = engine.clients[self.key].mode.intersects(Mode::STOPPED);
-        self.has_requests =
-            progress.has_more || is_held && progress.consumed < self.input.unprocessed().len();
+        self.has_requests = progress.has_more || is_held && progress.consumed < len;
         progress.consumed
     }
 
     /// Writes once, and says what the connection needs next.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, engine: &mut Engine) -> Next {
         engine.enforce_output_limit(self.key);
         let client = &engine.clients[self.key];

@@ -17,7 +17,7 @@ pub enum Link {
 }
 
 impl Link {
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, room: &mut [u8]) -> io::Result<Arrival> {
         match self {
             Self::Direct(transport, _) => transport.read(room),
@@ -25,7 +25,15 @@ impl Link {
         }
     }
 
-    #[inline]
+    /// Its transport, if bytes come straight from the socket.
+    pub fn bare(&mut self) -> Option<&mut Transport> {
+        match self {
+            Self::Direct(transport, _) if transport.tls().is_none() => Some(transport),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Direct(transport, _) => transport.write(bytes),

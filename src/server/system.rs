@@ -67,6 +67,22 @@ pub fn group_named(name: &[u8]) -> Option<libc::gid_t> {
     unsafe { libc::getgrnam(c_text(name).as_ptr()).as_ref().map(|group| group.gr_gid) }
 }
 
+/// Starts a thread with descriptors of its own, where the system can: at first only standard input
+/// and output. Otherwise each read and write of a socket would count references to it.
+/// Invariant: `work` neither takes a descriptor from another thread nor gives one to it.
+pub fn spawn_apart(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    let thread = std::thread::Builder::new().name(name.into()).spawn(|| {
+        #[cfg(target_os = "linux")]
+        // SAFETY: it closes only this thread's new copies, which nothing owns. If it fails, the
+        // thread goes on sharing.
+        unsafe {
+            libc::syscall(libc::SYS_close_range, 2, u32::MAX, libc::CLOSE_RANGE_UNSHARE);
+        }
+        work();
+    });
+    thread.map(drop)
+}
+
 pub fn open_syslog(identity: &[u8], facility: Facility) {
     let facility = match facility {
         Facility::User => libc::LOG_USER,

@@ -83,14 +83,20 @@ pub struct Appender {
 impl Appender {
     #[inline(always)]
     pub fn push(&mut self, item: Item) {
-        let item = Framed::new(item);
-        if self.deque.is_none() && self.limit.allows(self.len + 1, self.bytes.len() + item.size()) {
-            item.parts().iter().for_each(|part| self.bytes.extend_from_slice(part));
+        let framed = Framed::new(item);
+        if self.deque.is_none() && self.limit.allows(self.len + 1, self.bytes.len() + framed.size())
+        {
+            framed.append_to(&mut self.bytes);
             self.len += 1;
-            return;
+        } else {
+            self.push_to_deque(item);
         }
+    }
+
+    fn push_to_deque(&mut self, item: Item) {
         let row = Row { bytes: &self.bytes, len: self.len };
-        self.deque.get_or_insert_with(|| Deque::from(row)).push(End::Back, &item, self.limit);
+        let deque = self.deque.get_or_insert_with(|| Deque::from(row));
+        deque.push(End::Back, &Framed::new(item), self.limit);
     }
 }
 

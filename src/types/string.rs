@@ -47,7 +47,7 @@ impl Text {
         let Some(long) = stored.and_then(Stored::object::<LongBytes>) else {
             return reply.bulk(text);
         };
-        let start = text.as_ptr().addr() - long.as_ptr().addr();
+        let start = text.as_ptr().addr() - long.shared().as_ptr().addr();
         reply.bulk_shared(long.shared(), start..start + text.len());
     }
 
@@ -57,7 +57,7 @@ impl Text {
             return Entry::new(key, Kind::String, deadline, text);
         }
         let mut entry = Entry::new(key, Kind::String, deadline, &[]);
-        entry.set_object(Box::new(LongBytes::from(text.to_vec())));
+        entry.set_object(Box::new(LongBytes::keeping(text)));
         entry
     }
 
@@ -83,7 +83,7 @@ impl Text {
             return entry.reset(Kind::String, deadline, text);
         }
         let old = entry.reset(Kind::String, deadline, &[]);
-        entry.set_object(Box::new(LongBytes::from(text.to_vec())));
+        entry.set_object(Box::new(LongBytes::keeping(text)));
         old
     }
 }
@@ -96,7 +96,7 @@ impl Edit<'_, Text> {
         } else if text.len() <= LONGEST_INLINE {
             self.set_bytes(text, false);
         } else {
-            self.set_object(LongBytes::from(text.to_vec()));
+            self.set_object(LongBytes::keeping(text));
         }
     }
 

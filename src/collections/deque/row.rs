@@ -6,11 +6,21 @@
 use std::ops::Range;
 
 use super::End;
+use crate::base::bytes::append_part;
 use crate::collections::packed::{self, Encoded, Item};
 
 #[inline(always)]
 fn trailer_len(item_size: usize) -> usize {
     if item_size < 0x80 { 1 } else { item_size.ilog2() as usize / 7 + 1 }
+}
+
+fn long_trailer(item_size: usize) -> [u8; 5] {
+    let mut trailer = [0; 5];
+    for (index, byte) in trailer[..trailer_len(item_size)].iter_mut().rev().enumerate() {
+        *byte = (item_size >> (7 * index)) as u8 | 0x80;
+    }
+    trailer[0] &= 0x7f;
+    trailer
 }
 
 /// The size, trailer included, of the item at `at`.
@@ -42,15 +52,11 @@ pub struct Framed<'a> {
 }
 
 impl<'a> Framed<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(item: Item<'a>) -> Self {
         let encoded = item.encode();
         let (size, trailer_len) = (encoded.size(), trailer_len(encoded.size()));
-        let mut trailer = [0; 5];
-        for (index, byte) in trailer[..trailer_len].iter_mut().rev().enumerate() {
-            *byte = (size >> (7 * index)) as u8 | 0x80;
-        }
-        trailer[0] &= 0x7f;
+        let trailer = if trailer_len == 1 { [size as u8, 0, 0, 0, 0] } else { long_trailer(size) };
         Self { encoded, trailer, trailer_len }
     }
 
@@ -58,6 +64,15 @@ impl<'a> Framed<'a> {
     pub fn parts(&self) -> [&[u8]; 3] {
         let [head, body] = self.encoded.parts();
         [head, body, &self.trailer[..self.trailer_len]]
+    }
+
+    #[inline(always)]
+    pub fn append_to(&self, bytes: &mut Vec<u8>) {
+        self.encoded.append_to(bytes);
+        match self.trailer_len {
+            1 => bytes.push(self.trailer[0]),
+            len => append_part(bytes, &self.trailer, len),
+        }
     }
 
     #[inline]

@@ -10,7 +10,7 @@ static HASHER: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::
 #[derive(Clone, Copy)]
 pub struct Key<'a> {
     pub bytes: &'a [u8],
-    pub(super) hash: u64,
+    pub(in crate::collections) hash: u64,
     pub(super) sighting: Sighting,
 }
 

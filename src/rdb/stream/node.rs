@@ -8,7 +8,7 @@ use super::{id_bytes, id_from};
 use crate::collections::packed::{Buffer, Item};
 use crate::rdb::decode::{Items, container};
 use crate::rdb::{Error, Reader, Result, Writer, listpack, require};
-use crate::types::stream::{ChunkLimits, Id, Message, Stream};
+use crate::types::stream::{ChunkLimits, Id, Messages, Stream};
 
 const DELETED: i64 = 1;
 const SHARES_NAMES: i64 = 2;
@@ -21,15 +21,15 @@ const NEW_CHUNK: ChunkLimits = ChunkLimits { bytes: 0, entries: 1 };
 const SAME_CHUNK: ChunkLimits = ChunkLimits { bytes: 0, entries: 0 };
 
 /// `messages` is not empty, and `buffer` is scratch space.
-pub fn write(out: &mut Writer, messages: &[Message], buffer: &mut Vec<u8>) {
-    let first = messages[0];
+pub fn write(out: &mut Writer, messages: Messages, buffer: &mut Vec<u8>) {
+    let first = messages.clone().next().expect("a chunk has a live entry");
     let names: Vec<_> = first.fields().map(|[name, _]| name).collect();
     let mut node = listpack::Builder::new(buffer);
     node.integers([messages.len() as i64, 0, first.width as i64]);
     names.iter().for_each(|&name| node.push(name));
     node.integers([0]);
     let most_sharing = if text_len(&names) > MOST_GROWTH { MOST_GROWTH } else { usize::MAX };
-    for (index, message) in messages.iter().enumerate() {
+    for (index, message) in messages.enumerate() {
         let shares_names = index < most_sharing
             && (message.shares_names_with(&first)
                 || message.fields().map(|[name, _]| name).eq(names.iter().copied()));
@@ -37,7 +37,9 @@ pub fn write(out: &mut Writer, messages: &[Message], buffer: &mut Vec<u8>) {
         let (ms, seq) = (id.ms.wrapping_sub(first.id.ms), id.seq.wrapping_sub(first.id.seq));
         if shares_names {
             node.integers([SHARES_NAMES, ms as i64, seq as i64]);
-            message.fields().for_each(|[_, value]| node.push(value));
+            for value in message.values() {
+                node.push(value);
+            }
         } else {
             node.integers([0, ms as i64, seq as i64, width]);
             message.fields().flatten().for_each(|item| node.push(item));

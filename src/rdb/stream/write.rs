@@ -6,11 +6,11 @@ use super::groups::{NEVER, STAND_IN, UNKNOWN_COUNT};
 use super::{id_bytes, node};
 use crate::base::clock::Millis;
 use crate::rdb::Writer;
-use crate::types::stream::{Counters, Group, Id, Log, Message, Pending, Stream};
+use crate::types::stream::{Counters, Group, Id, Log, Messages, Pending, Stream};
 
 pub enum Part<'a> {
     Count(usize),
-    Node(Vec<Message<'a>>),
+    Node(Messages<'a>),
     Counters(&'a Log),
     Group(&'a [u8], &'a Group),
     Pending(Id, &'a Pending),
@@ -22,7 +22,7 @@ pub enum Part<'a> {
 pub fn parts(stream: &Stream) -> impl Iterator<Item = Part<'_>> {
     let log = stream.log();
     once(Part::Count(log.chunks().len()))
-        .chain(log.chunks().map(|chunk| Part::Node(chunk.collect())))
+        .chain(log.chunks().map(Part::Node))
         .chain([Part::Counters(log), Part::Count(stream.groups().len())])
         .chain(stream.groups().flat_map(|(name, group)| group_parts(name, group)))
 }
@@ -54,7 +54,7 @@ impl Part<'_> {
     pub fn write(self, out: &mut Writer, scratch: &mut Vec<u8>) {
         match self {
             Self::Count(count) => out.count(count),
-            Self::Node(messages) => node::write(out, &messages, scratch),
+            Self::Node(messages) => node::write(out, messages, scratch),
             Self::Counters(log) => {
                 let Counters { last_id, max_deleted, added } = log.counters();
                 out.count(log.len());

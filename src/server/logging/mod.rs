@@ -6,8 +6,8 @@ mod output;
 mod queue;
 
 use std::fmt::{self, Write};
-use std::sync::LazyLock;
-use std::{io, panic, thread};
+use std::sync::{LazyLock, mpsc};
+use std::{io, panic};
 
 use parking_lot::Mutex;
 use tracing::field::Field;
@@ -18,7 +18,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::config::{Config, LogLevel};
 use line::{Record, Style};
-use output::Output;
+use output::{Destination, Output};
 use queue::Queue;
 
 static QUEUE: LazyLock<Queue> = LazyLock::new(Queue::default);
@@ -26,12 +26,18 @@ static SETTINGS: Mutex<(LogLevel, Style)> = Mutex::new((LogLevel::Notice, Style:
 
 pub fn start(config: &Config) -> io::Result<()> {
     configure(config);
-    let mut output = Output::open(config)?;
-    thread::Builder::new().name("log".into()).spawn(move || {
-        loop {
-            QUEUE.hand_over(|records, dropped| output.write(records, dropped));
+    let (report, opened) = mpsc::sync_channel(1);
+    let destination = Destination::of(config);
+    super::system::spawn_apart("log", move || match Output::open(destination) {
+        Err(error) => _ = report.send(Err(error)),
+        Ok(mut output) => {
+            _ = report.send(Ok(()));
+            loop {
+                QUEUE.hand_over(|records, dropped| output.write(records, dropped));
+            }
         }
     })?;
+    opened.recv().map_err(io::Error::other)??;
     tracing_subscriber::registry().with(ToQueue).init();
     let print = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

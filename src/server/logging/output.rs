@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 
 use super::line::Record;
-use crate::config::{Config, LogLevel};
+use crate::config::{Config, Facility, LogLevel};
 use crate::server::{about, system};
 
 pub struct Output {
@@ -21,18 +21,30 @@ pub struct Output {
     has_failed: bool,
 }
 
-impl Output {
-    pub fn open(config: &Config) -> io::Result<Self> {
+pub struct Destination {
+    path: Option<PathBuf>,
+    syslog: Option<(Vec<u8>, Facility)>,
+}
+
+impl Destination {
+    pub fn of(config: &Config) -> Self {
         let path = config.has_logfile().then(|| config.dir.join(&config.logfile));
+        let identity = config.syslog_enabled.then(|| config.syslog_ident.to_vec());
+        Self { path, syslog: identity.map(|identity| (identity, config.syslog_facility)) }
+    }
+}
+
+impl Output {
+    pub fn open(Destination { path, syslog }: Destination) -> io::Result<Self> {
         let file = match &path {
             Some(path) => append_to(path)
                 .map_err(|error| about(error, format!("cannot open logfile {path:?}")))?,
             None => io::stdout().as_fd().try_clone_to_owned()?.into(),
         };
-        if config.syslog_enabled {
-            system::open_syslog(&config.syslog_ident, config.syslog_facility);
+        if let Some((identity, facility)) = &syslog {
+            system::open_syslog(identity, *facility);
         }
-        Ok(Self { path, file, uses_syslog: config.syslog_enabled, lost: 0, has_failed: false })
+        Ok(Self { path, file, uses_syslog: syslog.is_some(), lost: 0, has_failed: false })
     }
 
     /// `dropped` more records came after these.

@@ -7,10 +7,10 @@ use crate::collections::packed::{Buffer, Cursor, Encoded, Item};
 use crate::collections::record::Record;
 use crate::collections::table::{Key, Lookahead};
 use crate::types::Edit;
-use crate::types::counted::{self, MOST_BYTES};
+use crate::types::counted::MOST_BYTES;
 
 /// More than the tags and the deadline of one field can take.
-const FIELD_OVERHEAD: usize = 16;
+pub(super) const FIELD_OVERHEAD: usize = 16;
 
 impl Edit<'_, Hash> {
     /// Sets fields, and returns how many are new. They lose their deadlines unless those are kept.
@@ -33,29 +33,6 @@ impl Edit<'_, Hash> {
             }
         }
         big.fields.len() - before
-    }
-
-    /// Fills an empty hash with `fields`, which are distinct and canonical, and whose deadlines are
-    /// positive.
-    pub fn assign(&mut self, fields: &[(Pair, Option<Millis>)]) {
-        let earliest = fields.iter().filter_map(|&(_, deadline)| deadline).min();
-        let lengths = fields.iter().map(|((field, value), _)| (field.text_len(), value.text_len()));
-        if !self.stays_packed(lengths) {
-            self.set_variant(earliest.is_some());
-            self.set_object(Big::of(fields.iter().copied()));
-            return;
-        }
-        let mut bytes = Vec::with_capacity(64 * fields.len());
-        bytes.extend(counted::header(fields.len()));
-        bytes.extend(earliest.into_iter().flat_map(Millis::to_le_bytes));
-        for &((field, value), deadline) in fields {
-            field.encode().append_to(&mut bytes);
-            value.encode().append_to(&mut bytes);
-            if earliest.is_some() {
-                Item::Integer(deadline.unwrap_or(0)).encode().append_to(&mut bytes);
-            }
-        }
-        self.set_bytes(&bytes, earliest.is_some());
     }
 
     /// Readies an empty hash for `len` fields. False if they may stay packed.

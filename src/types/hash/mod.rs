@@ -7,6 +7,7 @@
 mod change;
 mod deadlines;
 mod live;
+mod packer;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use std::ops::Range;
 use rand::Rng;
 
 pub use self::live::Live;
+pub use self::packer::Packer;
 use super::counted::{self, COUNT_LEN};
 use super::{FrozenValue, Kind, Object, Population, Stored, Type};
 use crate::base::clock::Millis;

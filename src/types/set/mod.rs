@@ -10,10 +10,14 @@ use rand::{Rng, RngExt};
 
 use super::counted::{self, COUNT_LEN};
 use super::{Kind, Population, Stored, Type};
+use crate::collections::item_index::ItemIndex;
 use crate::collections::packed::{Cursor, Item};
 use crate::collections::record::Record;
 use crate::collections::table::{Key, Lookahead, Table};
 use integers::Integers;
+
+/// With this many members and as many questions, indexing a packed set beats searching it for each.
+const WORTH_AN_INDEX: usize = 10;
 
 pub struct Set;
 
@@ -102,6 +106,15 @@ impl<'a> Members<'a> {
                 let Item::Integer(number) = item.canonical() else { return answer(item, false) };
                 answer(item, integers.contains_near(number, &mut place));
             });
+        }
+        if let Form::Packed(bytes) = self.0
+            && self.len().min(items.size_hint().0) >= WORTH_AN_INDEX
+        {
+            let mut cursor = Cursor::new(bytes, COUNT_LEN);
+            let places = std::iter::from_fn(|| Some(cursor.next_with_range()?.1.start));
+            let index = ItemIndex::of(self.len(), places, |at| Item::decode(&bytes[at..]).0);
+            let index = index.expect("a set's members are distinct");
+            return items.for_each(|item| answer(item, index.contains(item.canonical())));
         }
         let Form::Table(table) = self.0 else {
             return items.for_each(|item| answer(item, self.contains_item(item)));

@@ -85,10 +85,10 @@ fn pack(members: &[Scored], limits: &Limits) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(MOST_BYTES.min(32 * members.len()));
     bytes.extend([0; COUNT_LEN]);
     for &member in members {
-        if member.name.text_len() > limits.sorted_set_value || bytes.len() > MOST_BYTES {
+        if !member.name.is_within(limits.sorted_set_value) || bytes.len() > MOST_BYTES {
             return None;
         }
-        packed::encode(member, |parts| parts.iter().for_each(|part| bytes.extend_from_slice(part)));
+        packed::append(member, &mut bytes);
     }
     bytes[..COUNT_LEN].copy_from_slice(&counted::header(members.len()));
     Some(bytes)

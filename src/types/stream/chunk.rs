@@ -89,6 +89,17 @@ impl<'a> Message<'a> {
         self.shared_names.is_some() && other.shared_names.is_some()
     }
 
+    #[inline]
+    pub fn values(mut self) -> impl Iterator<Item = Item<'a>> {
+        iter::from_fn(
+            #[inline(always)]
+            move || {
+                self.body.pass(usize::from(self.shared_names.is_none()));
+                self.body.next()
+            },
+        )
+    }
+
     /// Each name with its value.
     #[inline]
     pub fn fields(mut self) -> impl Iterator<Item = [Item<'a>; 2]> {
@@ -99,7 +110,41 @@ impl<'a> Message<'a> {
     }
 }
 
+/// The live entries of one chunk.
+#[derive(Clone)]
+pub struct Messages<'a> {
+    chunk: &'a Chunk,
+    at: usize,
+    left: usize,
+}
+
+impl<'a> Iterator for Messages<'a> {
+    type Item = Message<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Message<'a>> {
+        loop {
+            let slot = self.chunk.slot_at(self.at)?;
+            self.at = slot.end;
+            if slot.is_live() {
+                self.left -= 1;
+                return Some(self.chunk.message(slot));
+            }
+        }
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.left, Some(self.left))
+    }
+}
+
+impl ExactSizeIterator for Messages<'_> {}
+
 impl Chunk {
+    pub fn messages(&self) -> Messages<'_> {
+        Messages { chunk: self, at: self.bounds().0, left: self.len() }
+    }
+
     pub fn compact(&mut self, mover: &mut Mover) {
         mover.vector(&mut self.bytes);
     }

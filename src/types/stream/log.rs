@@ -6,7 +6,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::rc::Rc;
 
 use super::chunk::Chunk;
-use super::{ChunkLimits, Id, Message};
+use super::{ChunkLimits, Id, Message, Messages};
 
 /// What a stream remembers of entries that may be gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,8 +69,8 @@ impl Log {
     }
 
     /// The entries of each chunk. They fill one node of an RDB file.
-    pub fn chunks(&self) -> impl ExactSizeIterator<Item = impl Iterator<Item = Message<'_>>> {
-        self.chunks.values().map(|chunk| self.range(chunk.base, chunk.last))
+    pub fn chunks(&self) -> impl ExactSizeIterator<Item = Messages<'_>> {
+        self.chunks.values().map(|chunk| chunk.messages())
     }
 
     /// The last chunk that starts at or below `id`.

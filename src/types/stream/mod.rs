@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::rc::Rc;
 
-pub use chunk::{ChunkLimits, Message};
+pub use chunk::{ChunkLimits, Message, Messages};
 pub use group::{Consumer, Group, GroupEdit, Name, Pending, Position};
 pub use id::Id;
 pub use log::{Counters, Log, Threshold, Trimmed};
