@@ -116,7 +116,7 @@ mod tests {
             "local b = bit b = b.band",
             "local b b = bit b = b.band",
             "return bit:band()",
-            "return (KEYS and bit).band",
+            "return (bit or KEYS).band",
             "return rawset(bit, 1, 1)",
             "return KEYS[bit]",
             "return {bit}",

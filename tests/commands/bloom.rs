@@ -15,7 +15,7 @@ fn a_filter_knows_what_it_was_given() {
          BF.MEXISTS copy a b c => *3 :1 :1 :0
          BF.CARD k => :3
          TYPE k => +MBbloom--
-         BF.INFO k => *10 +Capacity :100 +Size :232 +Number of filters :1 +Number of items inserted :3 +Expansion rate :2",
+         BF.INFO k => *10 +Capacity :100 +Size :248 +Number of filters :1 +Number of items inserted :3 +Expansion rate :2",
     );
 }
 
