@@ -1,6 +1,7 @@
 //! Ochre against the real Redis and its tools. Run with `cargo test --test interop -- --ignored`.
 
 mod cluster;
+mod cluster_faults;
 mod command_table;
 mod differential;
 mod etcd;

@@ -1,7 +1,7 @@
 //! An etcd of a test's own, on loopback. Dropping it kills its members.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
@@ -18,6 +18,28 @@ pub struct Security {
     pub tls: bool,
     /// Clients must log in, as [`USER`] with [`PASSWORD`].
     pub auth: bool,
+}
+
+/// Starts the member at `index` of those whose peer URLs are given.
+pub fn member_command(index: usize, peer_urls: &[String], url: &str, data: &Path) -> Command {
+    let peers = peer_urls.iter().enumerate().map(|(name, url)| format!("{name}={url}"));
+    let (peers, peer_url) = (Vec::from_iter(peers).join(","), &peer_urls[index]);
+    let mut command = Command::new(peer_program("etcd/bin/etcd"));
+    command.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    command.args(["--name", &index.to_string(), "--initial-cluster", &peers]);
+    command.arg("--data-dir").arg(data);
+    command.args(["--listen-peer-urls", peer_url, "--initial-advertise-peer-urls", peer_url]);
+    command.args(["--listen-client-urls", &url.replace("localhost", "127.0.0.1")]);
+    command.args(["--advertise-client-urls", url, "--enable-grpc-gateway=false"]);
+    command.args(["--heartbeat-interval=50", "--election-timeout=500", "--pre-vote"]);
+    command.args(["--unsafe-no-fsync", "--bcrypt-cost=4"]);
+    command
+}
+
+pub fn control_command(urls: &str) -> Command {
+    let mut command = Command::new(peer_program("etcd/bin/etcdctl"));
+    command.env_clear().args(["--endpoints", urls, "--dial-timeout=30s", "--command-timeout=30s"]);
+    command
 }
 
 struct Member {
@@ -76,9 +98,7 @@ impl Etcd {
 
     /// Runs etcdctl, as root if there are users, and returns what it prints.
     pub fn control(&self, arguments: &[&str]) -> String {
-        let mut command = Command::new(peer_program("etcd/bin/etcdctl"));
-        command.env_clear().args(["--endpoints", &self.urls().join(",")]);
-        command.args(["--dial-timeout=30s", "--command-timeout=30s"]);
+        let mut command = control_command(&self.urls().join(","));
         command.args(self.tls_flags(["--cacert", "--cert", "--key"], "client"));
         command.args(self.has_auth.then(|| format!("--user=root:{PASSWORD}")));
         let output = command.args(arguments).output().unwrap();
@@ -152,19 +172,10 @@ impl Etcd {
     }
 
     fn launch(&mut self, index: usize) {
-        let peers = self.members.iter().enumerate();
-        let peers = Vec::from_iter(peers.map(|(name, peer)| format!("{name}={}", peer.peer_url)));
-        let (url, peer_url) = (&self.urls()[index], &self.members[index].peer_url);
+        let peers = Vec::from_iter(self.members.iter().map(|member| member.peer_url.clone()));
         let log = File::create(self.path(index, "log")).unwrap();
-        let mut command = Command::new(peer_program("etcd/bin/etcd"));
-        command.env_clear().env("ETCD_UNSUPPORTED_ARCH", "arm64");
-        command.args(["--name", &index.to_string(), "--initial-cluster", &peers.join(",")]);
-        command.arg("--data-dir").arg(self.path(index, "data"));
-        command.args(["--listen-peer-urls", peer_url, "--initial-advertise-peer-urls", peer_url]);
-        command.args(["--listen-client-urls", &url.replace("localhost", "127.0.0.1")]);
-        command.args(["--advertise-client-urls", url, "--enable-grpc-gateway=false"]);
-        command.args(["--heartbeat-interval=50", "--election-timeout=500", "--pre-vote"]);
-        command.args(["--unsafe-no-fsync", "--bcrypt-cost=4"]);
+        let mut command =
+            member_command(index, &peers, &self.urls()[index], &self.path(index, "data"));
         command.args(self.tls_flags(["--trusted-ca-file", "--cert-file", "--key-file"], "server"));
         command.args(self.authority.as_ref().map(|_| "--client-cert-auth"));
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);

@@ -59,7 +59,7 @@ differential_tests! {
     mixed_with_onlookers: families::ALL, Observed;
 }
 
-fn setting(name: &str, default: usize) -> usize {
+pub fn setting(name: &str, default: usize) -> usize {
     std::env::var(name)
         .map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
