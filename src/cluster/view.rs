@@ -92,6 +92,9 @@ impl View {
         self.assigned = self.owners.iter().filter(|&&owner| owner != NOBODY).count();
         if old.myself().is_primary() != self.map.myself().is_primary() {
             self.begin_term();
+        } else if self.permit.is_none() {
+            // The local copy may have lacked the last process's latest moves.
+            self.locks.doubted = self.migrating();
         }
         self.locks.doubted.keep_only(&self.migrating());
     }
