@@ -144,12 +144,14 @@ pub fn relay(cx: &mut Engine, is_sharded: bool, channel: &[u8], message: &[u8]) 
     }
 }
 
-/// The slot of `key`, if that is moving to a node with this port and the command can wait for it.
+/// The slot of `key`, if that is moving to a shard with this port and the command can wait for it. Any
+/// of its nodes will do, as the sender may know of a failover sooner or later than this node.
 pub fn moving_slot(cx: &Engine, key: &[u8], port: &[u8]) -> Option<Slot> {
     let (cluster, slot) = (cx.service::<Cluster>()?, slot_of(key));
-    let contact = cluster.view.borrow().map.destination(slot)?.contact.clone();
-    let is_its_port =
-        [contact.port, contact.tls_port].contains(&integer::parse(port)?.try_into().ok()?);
+    let (map, port) = (&cluster.view.borrow().map, integer::parse(port)?.try_into().ok()?);
+    let shard = map.myself().migrating.get(&slot)?;
+    let mut nodes = map.members().filter(|node| node.shard == *shard);
+    let is_its_port = nodes.any(|node| [node.contact.port, node.contact.tls_port].contains(&port));
     (is_its_port && !cx.is_nested()).then_some(slot)
 }
 
