@@ -36,6 +36,9 @@ impl Agent {
         let started = Instant::now();
         loop {
             self.rest().await;
+            if !self.is_in_doubt() {
+                self.vouching.proposed.take();
+            }
             if !self.myself().is_primary() || self.map().other_replicas().next().is_none() {
                 continue;
             }
@@ -57,9 +60,7 @@ impl Agent {
                 }
                 Ok(())
             });
-            if judged.await.is_ok() {
-                self.vouching.proposed.take();
-            }
+            _ = judged.await;
         }
     }
 
