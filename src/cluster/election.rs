@@ -106,12 +106,9 @@ impl Agent {
                     map.promote(heir, true, &in_sync);
                     Ok(())
                 });
-                swap.await
+                swap.await.inspect_err(|_| self.suspend_if_in_doubt())
             }
         };
-        if self.is_in_doubt() {
-            self.withhold(self.myself().slots.clone());
-        }
         self.desk.adjust(|view| view.locks.is_frozen = false);
         outcome
     }

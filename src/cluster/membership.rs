@@ -68,6 +68,7 @@ impl Agent {
                 described = change.await.ok().map(|()| config);
             }
             self.release_withheld();
+            self.tenure.is_suspended.update(|is_suspended| is_suspended && self.is_in_doubt());
             self.rest().await;
         }
     }

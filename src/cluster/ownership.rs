@@ -12,13 +12,8 @@ use crate::base::slot_set::SlotSet;
 use crate::resp::{Error, Result};
 
 impl Agent {
-    /// Keeps clients from `slots` until it is known what became of this node's last transaction.
-    pub fn withhold(&self, slots: SlotSet) {
-        self.desk.adjust(move |view| view.locks.withheld.add_all(&slots));
-        self.has_withheld.set(true);
-    }
-
-    /// Makes a change by which this node may lose `slots`.
+    /// Makes a change by which this node may lose `slots`. Clients are kept from them until it is known
+    /// what became of it.
     pub async fn give_up(
         &self,
         slots: SlotSet,
@@ -27,7 +22,8 @@ impl Agent {
         // Nothing is withheld if etcd is down.
         self.sync().await?;
         self.giving_up.set(self.giving_up.get() + 1);
-        self.withhold(slots);
+        self.has_withheld.set(true);
+        self.desk.adjust(move |view| view.locks.withheld.add_all(&slots));
         self.desk.ask(|_, _| ()).await;
         let outcome = self.change(edit).await;
         self.giving_up.set(self.giving_up.get() - 1);

@@ -39,12 +39,18 @@ pub struct Tenure {
     quiet_at: Cell<Instant>,
     /// A primary that has come back without its data gives no sign of life.
     pub is_abdicating: Cell<bool>,
+    /// It may have handed over, and its heir would then wait for no permit to run out.
+    pub is_suspended: Cell<bool>,
 }
 
 impl Tenure {
     pub fn new(saved: &Saved) -> Self {
-        let quiet_at = Instant::now().into();
-        let tenure = Self { permit: None.into(), quiet_at, is_abdicating: false.into() };
+        let tenure = Self {
+            permit: None.into(),
+            quiet_at: Instant::now().into(),
+            is_abdicating: false.into(),
+            is_suspended: false.into(),
+        };
         // What the last process promised is not known.
         if saved.must_wait || !saved.map.myself().is_primary() {
             tenure.wait(saved.map.my_primary().unwrap_or(saved.map.myself()).term());
@@ -111,7 +117,18 @@ impl Agent {
     }
 
     fn may_serve(&self) -> bool {
-        self.myself().is_primary() && !self.tenure.must_wait() && !self.tenure.is_abdicating.get()
+        let Tenure { is_abdicating, is_suspended, .. } = &self.tenure;
+        self.myself().is_primary()
+            && !(self.tenure.must_wait() || is_abdicating.get() || is_suspended.get())
+    }
+
+    /// Stops serving until it is known what became of this node's last transaction.
+    pub fn suspend_if_in_doubt(&self) {
+        if self.is_in_doubt() {
+            self.tenure.is_suspended.set(true);
+            self.tenure.permit.set(None);
+            self.desk.adjust(|view| view.permit = None);
+        }
     }
 
     /// `sent` is when the sign of life was about to leave, and `term` the term as it was then.
