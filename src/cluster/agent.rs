@@ -50,6 +50,7 @@ pub struct Agent {
     published: RefCell<Map>,
     news: Notify,
     wants_reload: Notify,
+    wants_save: Notify,
     copy: Arc<LocalCopy>,
     /// What the local copy holds. It is locked for the whole of each change.
     saved: Mutex<Saved>,
@@ -82,6 +83,7 @@ impl Agent {
             config: config.into(),
             news: Notify::new(),
             wants_reload: Notify::new(),
+            wants_save: Notify::new(),
             copy: Arc::new(copy),
             is_in_doubt: (!saved.is_current).into(),
             saved: saved.into(),
@@ -160,6 +162,9 @@ impl Agent {
             || !old.nodes.values().zip(map.nodes.values()).all(is_same)
         {
             self.tenure.follow(&old, &map);
+            if !self.tenure.is_recorded.get() {
+                self.wants_save.notify_one();
+            }
             self.vouching.follow(&old, &map);
             self.links.keep_only(|id| map.nodes.contains_key(id));
             self.feeds.keep_only(|id| map.nodes.contains_key(id));
@@ -327,9 +332,18 @@ impl Agent {
         let mut next = saved.clone();
         (next.map, next.is_current) = (self.map().clone(), is_current);
         next.must_wait = self.tenure.must_wait();
+        if next.map.myself().is_primary() && !self.tenure.is_recorded.get() {
+            // The engine has first to finish its log, if that is older than its last full sync.
+            let is_promoted = self.desk.until(|view, engine| {
+                (!(view.map.myself().is_primary() && engine.is_replica())).then_some(())
+            });
+            is_promoted.await;
+        }
         let copy = self.copy.clone();
         let written = tokio::task::spawn_blocking(move || copy.write(&next).map(|()| next)).await;
         *saved = written.map_err(frozen)?.map_err(frozen)?;
+        self.tenure.is_recorded.set(saved.map.place() == self.map().place());
+        self.news.notify_waiters();
         Ok(())
     }
 
@@ -341,10 +355,11 @@ impl Agent {
     pub async fn keep_local_copy(&self) {
         let mut was_failing = false;
         loop {
-            sleep(2 * TICK).await;
+            _ = timeout(2 * TICK, self.wants_save.notified()).await;
             let mut saved = self.saved.lock().await;
             let is_current = !self.has_changed_lately.take() && !self.is_in_doubt();
             let is_due = saved.is_current != is_current
+                || !self.tenure.is_recorded.get()
                 || saved.must_wait != self.tenure.must_wait()
                 || is_current && saved.map != *self.map();
             if is_due {

@@ -142,6 +142,11 @@ impl Map {
         self.primary_of(&self.myself().shard)
     }
 
+    /// This node's standing, and under which primary.
+    pub fn place(&self) -> (Standing, Option<&Id>) {
+        (self.myself().standing, self.my_primary().map(|node| &node.id))
+    }
+
     pub fn replicas_of<'a>(&'a self, shard: &'a str) -> impl Iterator<Item = &'a Arc<Node>> {
         self.members().filter(move |node| node.shard == shard && !node.is_primary())
     }

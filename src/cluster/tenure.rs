@@ -41,6 +41,9 @@ pub struct Tenure {
     pub is_abdicating: Cell<bool>,
     /// It may have handed over, and its heir would then wait for no permit to run out.
     pub is_suspended: Cell<bool>,
+    /// Whether the local copy has this node's place. Were a primary to serve before that, it could start
+    /// again as a replica, and promise its predecessor to keep still.
+    pub is_recorded: Cell<bool>,
 }
 
 impl Tenure {
@@ -50,6 +53,7 @@ impl Tenure {
             quiet_at: Instant::now().into(),
             is_abdicating: false.into(),
             is_suspended: false.into(),
+            is_recorded: true.into(),
         };
         // What the last process promised is not known.
         if saved.must_wait || !saved.map.myself().is_primary() {
@@ -70,10 +74,10 @@ impl Tenure {
     }
 
     pub fn follow(&self, old: &Map, new: &Map) {
-        let place = |map: &Map| (map.myself().standing, map.my_primary().map(|it| it.id.clone()));
-        if place(old) == place(new) {
+        if old.place() == new.place() {
             return;
         }
+        self.is_recorded.set(false);
         self.permit.set(None);
         self.hear(new);
         let myself = new.myself();
@@ -117,8 +121,9 @@ impl Agent {
     }
 
     fn may_serve(&self) -> bool {
-        let Tenure { is_abdicating, is_suspended, .. } = &self.tenure;
+        let Tenure { is_abdicating, is_suspended, is_recorded, .. } = &self.tenure;
         self.myself().is_primary()
+            && is_recorded.get()
             && !(self.tenure.must_wait() || is_abdicating.get() || is_suspended.get())
     }
 
