@@ -16,7 +16,9 @@ impl Agent {
     pub async fn stand_for_election(&self) {
         loop {
             self.rest().await;
-            if self.outbid(&self.map()).is_none() {
+            let leads = self.outbid(&self.map()).is_some();
+            // The bid may be the last process's.
+            if !leads || !self.has_copy().await {
                 continue;
             }
             let elected = self.change(|map| {
@@ -113,24 +115,40 @@ impl Agent {
         outcome
     }
 
-    /// For a primary that has started without its latest data: while a replica that has it can take
-    /// over, it neither serves nor lets itself be copied.
-    pub async fn abdicate(&self) {
+    /// A node that has just started lets no replica copy it until it knows that it still is the primary.
+    pub async fn come_back(&self) {
+        if self.tenure.is_abdicating.get() {
+            self.abdicate().await;
+            self.tenure.is_abdicating.set(false);
+        }
+        while self.myself().is_primary() && !self.tenure.has_permit() {
+            sleep(TICK / 10).await;
+        }
+        self.desk.tell(|_, engine| engine.role.refuses_syncs = false);
+    }
+
+    /// For a node that may have started without its latest data: it does not serve as a primary while a
+    /// replica that has them can take over.
+    async fn abdicate(&self) {
         let has_heir = || {
             let (mirror, map) = (self.mirror(), self.map());
             let stands = |id| mirror.presence(id).is_some_and(|presence| presence.stands);
-            map.myself().is_primary() && map.other_replicas().any(|node| stands(&node.id))
+            map.other_replicas().any(|node| stands(&node.id))
         };
         let mut since = Instant::now();
-        loop {
-            if !self.mirror().is_loaded || self.etcd_trouble.borrow().is_some() {
+        while !self.has_copy().await {
+            let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
+            if !has_etcd || !self.myself().is_primary() {
                 since = Instant::now();
             } else if !has_heir() || since.elapsed() > 3 * self.myself().term() + 20 * TICK {
                 break;
             }
-            sleep(TICK / 4).await;
+            self.rest().await;
         }
-        self.tenure.is_abdicating.set(false);
-        self.desk.tell(|_, engine| engine.role.refuses_syncs = false);
+    }
+
+    /// Whether the data is known to be that of some point in a primary's stream.
+    async fn has_copy(&self) -> bool {
+        self.desk.ask(|_, engine| shard::offset(engine).is_some()).await
     }
 }

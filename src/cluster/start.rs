@@ -51,10 +51,11 @@ impl Prepared {
     pub fn start(self, engine: &mut Engine, waker: Waker) -> io::Result<()> {
         let Self { etcd, copy, saved, mut view } = self;
         let has_heir = saved.map.other_replicas().any(|node| node.standing == Standing::InSync);
-        let may_lack_writes = !engine.config.appendonly && shard::offset(engine).is_none();
-        let abdicates =
-            saved.map.myself().is_primary() && may_lack_writes && (has_heir || !saved.is_current);
-        engine.role.refuses_syncs = abdicates;
+        // A replica may have been promoted since, with files from before its last full sync.
+        let may_lack_writes = !saved.map.myself().is_primary()
+            || !engine.config.appendonly && (has_heir || !saved.is_current);
+        let abdicates = may_lack_writes && shard::offset(engine).is_none();
+        engine.role.refuses_syncs = true;
 
         let ((errands, new_errands), (jobs, new_jobs)) = (mpsc::channel(), unbounded_channel());
         let (desk, config) =
@@ -91,7 +92,7 @@ async fn run(agent: Rc<Agent>, mut jobs: UnboundedReceiver<Job>, copy_is_current
         follow_etcd(),
         keep_record(),
         keep_local_copy(),
-        abdicate(),
+        come_back(),
         hold_lease(),
         gather_promises(copy_is_current),
         judge_replicas(),

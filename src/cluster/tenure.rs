@@ -152,7 +152,7 @@ impl Agent {
             // An engine that is stuck does not answer, and so its lease lapses.
             let offset = self.desk.ask(|_, engine| shard::offset(engine)).await;
             let is_registered = self.mirror().is_stored(&self.myself());
-            if is_registered && !self.tenure.is_abdicating.get() {
+            if is_registered && !(self.tenure.is_abdicating.get() && self.myself().is_primary()) {
                 _ = self.renew(&mut lease, self.presence(offset)).await;
             }
             self.rest().await;
