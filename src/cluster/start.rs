@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::task::Waker;
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::JoinSet;
 
 use super::agent::{Agent, Job};
 use super::desk::Desk;
@@ -82,10 +83,11 @@ impl Prepared {
 }
 
 async fn run(agent: Rc<Agent>, mut jobs: UnboundedReceiver<Job>, copy_is_current: bool) {
+    let mut tasks = JoinSet::new();
     macro_rules! spawn {
         ($($task:ident($($argument:expr)?)),*) => {$(
             let agent_ = agent.clone();
-            tokio::task::spawn_local(async move { agent_.$task($($argument)?).await });
+            tasks.spawn_local(async move { agent_.$task($($argument)?).await });
         )*};
     }
     spawn!(
@@ -100,6 +102,14 @@ async fn run(agent: Rc<Agent>, mut jobs: UnboundedReceiver<Job>, copy_is_current
         watch_members(),
         settle_doubts()
     );
+    tokio::task::spawn_local(async move {
+        while let Some(ending) = tasks.join_next().await {
+            // After a panic the node would hold its lease, and so its shard, with a duty undone.
+            if ending.is_err() {
+                std::process::abort();
+            }
+        }
+    });
     while let Some(job) = jobs.recv().await {
         job(agent.clone());
     }
