@@ -25,6 +25,8 @@ mod service;
 mod standing;
 mod start;
 mod tenure;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use commands::{FAMILY, info_text, migrate, moving_slot, relay};
