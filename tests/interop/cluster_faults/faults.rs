@@ -10,6 +10,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 
 use super::history::Time;
 use super::hosts::{ETCD, Hosts, NODES, SHARDS, is_whole, primary, run, run_within};
+use super::load::Load;
 use crate::support::{Value, eventually};
 
 #[derive(Debug)]
@@ -24,6 +25,8 @@ enum Fault {
     },
     /// CLUSTER FAILOVER, which may well be refused.
     HandOver(usize),
+    /// The same, and the replica is killed as soon as it answers.
+    HandOverAndKill(usize),
 }
 
 impl Fault {
@@ -37,7 +40,7 @@ impl Fault {
         let node = if random.random_bool(0.7) { primary } else { replica };
         let member = ETCD.choose(random).unwrap();
         let (kind, is_one_way, turns) =
-            (random.random_range(0..24), random.random_bool(0.3), random.random());
+            (random.random_range(0..26), random.random_bool(0.3), random.random());
         let cut = |one: Vec<usize>, mut other: Vec<usize>| {
             other.retain(|host| !one.contains(host));
             let (from, to) = if turns { (other, one) } else { (one, other) };
@@ -59,7 +62,8 @@ impl Fault {
             18 => Self::Pause(vec![member]),
             19 => Self::Kill(ETCD.collect()),
             20 => Self::Pause(ETCD.collect()),
-            _ => Self::HandOver(replica),
+            21..24 => Self::HandOver(replica),
+            _ => Self::HandOverAndKill(replica),
         }
     }
 
@@ -80,6 +84,10 @@ impl Fault {
                 run_within(*replica, "CLUSTER FAILOVER", Duration::from_millis(100));
             }
             Self::HandOver(_) => {}
+            &Self::HandOverAndKill(replica) => {
+                Self::HandOver(replica).set(hosts, is_on);
+                Self::Kill(vec![replica]).set(hosts, is_on);
+            }
         }
     }
 }
@@ -87,8 +95,7 @@ impl Fault {
 pub struct Saboteur<'a> {
     pub hosts: &'a mut Hosts,
     pub random: StdRng,
-    /// When the history began.
-    pub origin: Instant,
+    pub load: &'a Load,
 }
 
 impl Saboteur<'_> {
@@ -131,14 +138,18 @@ impl Saboteur<'_> {
     }
 
     fn set(&mut self, fault: &Fault, is_on: bool) {
-        println!("{:.3?} {} {fault:?}", self.origin.elapsed(), if is_on { "start" } else { "end" });
+        println!(
+            "{:.3?} {} {fault:?}",
+            self.load.origin.elapsed(),
+            if is_on { "start" } else { "end" }
+        );
         fault.set(self.hosts, is_on);
     }
 
     fn kill_until_replaced(&mut self, shard: usize) -> (usize, Time) {
         self.await_recovery();
         sleep(self.some_millis(500));
-        let (victim, at) = (primary(shard).expect("it has recovered"), self.origin.elapsed());
+        let (victim, at) = (primary(shard).expect("it has recovered"), self.load.origin.elapsed());
         self.set(&Fault::Kill(vec![victim]), true);
         eventually("a replica takes over", || {
             sleep(Duration::from_millis(200));
@@ -167,6 +178,8 @@ impl Saboteur<'_> {
                 Some(fault) => self.set(&fault, false),
                 None => {
                     let fault = Fault::choose(&mut self.random, shard);
+                    self.load.await_migrate(shard);
+                    sleep(Duration::from_micros(self.random.random_range(0..3000)));
                     self.set(faults[index].insert(fault), true);
                 }
             }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 use rand::RngExt;
 use rand::rngs::StdRng;
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -31,6 +31,8 @@ pub struct Load {
     slots: BTreeMap<i64, (usize, AtomicUsize)>,
     tokens: AtomicUsize,
     deletable: Mutex<VecDeque<Key>>,
+    /// For each shard, it is told just before a MIGRATE from it or to it.
+    migrates: [Condvar; 3],
 }
 
 impl Load {
@@ -40,7 +42,13 @@ impl Load {
             (slot, (tag, first_owner(slot).into()))
         });
         let (origin, is_over, slots) = (Instant::now(), false.into(), slots.collect());
-        Self { origin, is_over, slots, tokens: 0.into(), deletable: Mutex::default() }
+        let (tokens, deletable, migrates) = Default::default();
+        Self { origin, is_over, slots, tokens, deletable, migrates }
+    }
+
+    /// Keys are in flight for so little of the time that a fault has to be aimed at it.
+    pub fn await_migrate(&self, shard: usize) {
+        self.migrates[shard].wait_for(&mut self.deletable.lock(), Duration::from_millis(200));
     }
 
     fn key(&self, slot: i64, name: impl std::fmt::Display) -> Key {
@@ -164,7 +172,7 @@ impl Load {
             let (from, opened) = (self.owner(slot), self.origin.elapsed());
             let to = (from + random.random_range(1..SHARDS.len())) % SHARDS.len();
             let mut last_failure = String::new();
-            while let Err(failure) = try_move(slot, from, to, ids) {
+            while let Err(failure) = self.try_move(slot, from, to, ids) {
                 // A key that both nodes hold would stop redis-cli for good.
                 assert!(!failure.contains("BUSYKEY"), "slot {slot} from shard {from}: {failure}");
                 assert!(self.origin.elapsed() < opened + Duration::from_secs(120), "{failure}");
@@ -182,33 +190,34 @@ impl Load {
         });
         moves.collect()
     }
-}
 
-/// The steps of `redis-cli --cluster reshard`. They can be repeated after any failure.
-fn try_move(slot: i64, from: usize, to: usize, ids: &[String]) -> Result<(), String> {
-    let (source, target) = primary(from).zip(primary(to)).ok_or("a shard has no primary")?;
-    let call = |node, line: String| match run(node, &line) {
-        error @ Value::Error(_) => Err(format!("node {node}: {}", error.text())),
-        reply => Ok(reply),
-    };
-    let set_slot = |node, state, other: usize| {
-        call(node, format!("CLUSTER SETSLOT {slot} {state} {}", ids[other]))
-    };
-    match set_slot(target, "IMPORTING", source) {
-        Err(error) if error.contains("already the owner") => return Ok(()),
-        outcome => outcome?,
-    };
-    set_slot(source, "MIGRATING", target)?;
-    loop {
-        let keys = call(source, format!("CLUSTER GETKEYSINSLOT {slot} 3"))?;
-        let keys = Vec::from_iter(keys.items().iter().map(Value::text)).join(" ");
-        if keys.is_empty() {
-            break;
+    /// The steps of `redis-cli --cluster reshard`. They can be repeated after any failure.
+    fn try_move(&self, slot: i64, from: usize, to: usize, ids: &[String]) -> Result<(), String> {
+        let (source, target) = primary(from).zip(primary(to)).ok_or("a shard has no primary")?;
+        let call = |node, line: String| match run(node, &line) {
+            error @ Value::Error(_) => Err(format!("node {node}: {}", error.text())),
+            reply => Ok(reply),
+        };
+        let set_slot = |node, state, other: usize| {
+            call(node, format!("CLUSTER SETSLOT {slot} {state} {}", ids[other]))
+        };
+        match set_slot(target, "IMPORTING", source) {
+            Err(error) if error.contains("already the owner") => return Ok(()),
+            outcome => outcome?,
+        };
+        set_slot(source, "MIGRATING", target)?;
+        loop {
+            let keys = call(source, format!("CLUSTER GETKEYSINSLOT {slot} 3"))?;
+            let keys = Vec::from_iter(keys.items().iter().map(Value::text)).join(" ");
+            if keys.is_empty() {
+                break;
+            }
+            let (ip, port) = (endpoint(target).ip(), endpoint(target).port());
+            _ = [from, to].map(|shard| self.migrates[shard].notify_one());
+            call(source, format!("MIGRATE {ip} {port}  0 3000 KEYS {keys}"))?;
+            sleep(Duration::from_millis(25));
         }
-        let (ip, port) = (endpoint(target).ip(), endpoint(target).port());
-        call(source, format!("MIGRATE {ip} {port}  0 3000 KEYS {keys}"))?;
-        sleep(Duration::from_millis(25));
+        set_slot(target, "NODE", target)?;
+        set_slot(source, "NODE", target).map(drop)
     }
-    set_slot(target, "NODE", target)?;
-    set_slot(source, "NODE", target).map(drop)
 }

@@ -55,7 +55,7 @@ fn run(seed: u64, faults: usize) {
         let resharders = (0..RESHARDERS)
             .map(|share| scope.spawn(move || load.reshard(share, ids, random(100 + share))));
         let (writers, resharders) = (Vec::from_iter(writers), Vec::from_iter(resharders));
-        let mut saboteur = Saboteur { hosts: &mut hosts, random: random(200), origin: load.origin };
+        let mut saboteur = Saboteur { hosts: &mut hosts, random: random(200), load };
         let lone_kills = saboteur.strike(faults);
         saboteur.await_recovery();
         drop(ending);
