@@ -5,6 +5,7 @@ mod channels;
 mod failover;
 mod outages;
 mod replies;
+mod stale;
 mod tools;
 
 use crate::support::{Cluster, Value, eventually};
