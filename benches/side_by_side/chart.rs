@@ -6,7 +6,8 @@ use std::fmt::{self, Write};
 use crate::report::{Speed, Unit};
 
 const WIDTH: f64 = 760.0;
-const LABELS: f64 = 170.0;
+/// About the width of a letter.
+const LETTER: f64 = 7.0;
 /// Room for the figures after the longest bar.
 const FIGURES: f64 = 110.0;
 const TOP: f64 = 70.0;
@@ -28,7 +29,9 @@ pub struct Chart<'a>(pub &'a [Speed<'a>]);
 impl fmt::Display for Chart<'_> {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let most = self.0.iter().filter_map(|speed| speed.figure.ratio()).fold(2.0, f64::max);
-        let (scale, bottom) = ((WIDTH - LABELS - FIGURES) / most, TOP + ROW * self.0.len() as f64);
+        let letters = self.0.iter().map(|speed| speed.name.len()).max().unwrap_or(0);
+        let labels = 30.0 + LETTER * letters as f64;
+        let (scale, bottom) = ((WIDTH - labels - FIGURES) / most, TOP + ROW * self.0.len() as f64);
         let height = bottom + 28.0;
         writeln!(
             out,
@@ -36,28 +39,28 @@ impl fmt::Display for Chart<'_> {
         )?;
         writeln!(out, "<title>{TITLE}</title>\n<style>{STYLE}</style>")?;
         writeln!(out, r#"<rect class="paper" width="100%" height="100%"/>"#)?;
-        text(out, [LABELS, 24.0], "title", TITLE)?;
+        text(out, [labels, 24.0], "title", TITLE)?;
         for (index, (name, class)) in SERIES.into_iter().enumerate() {
-            let x = LABELS + 110.0 * index as f64;
+            let x = labels + 110.0 * index as f64;
             bar(out, [x, 41.0], 18.0, class)?;
             text(out, [x + 24.0, 49.0], "legend", name)?;
         }
         for times in 1..=most as u32 {
-            let x = LABELS + scale * f64::from(times);
+            let x = labels + scale * f64::from(times);
             writeln!(out, r#"<path d="M{x:.1} {}V{bottom}"/>"#, TOP - 6.0)?;
             text(out, [x, bottom + 16.0], "middle faint", &format!("{times}x"))?;
         }
         for (index, Speed { name, figure, .. }) in self.0.iter().enumerate() {
             let (y, ratio) = (TOP + ROW * index as f64, figure.ratio().unwrap_or(1.0));
             let ours = figure.medians[0].value;
-            text(out, [LABELS - 10.0, y + 2.0 * BAR], "end", name)?;
+            text(out, [labels - 10.0, y + 2.0 * BAR], "end", name)?;
             for (place, (sample, (_, class))) in figure.medians.iter().zip(SERIES).enumerate() {
                 let width = scale * ratio * sample.value / ours;
-                bar(out, [LABELS, y + BAR * place as f64], width, class)?;
+                bar(out, [labels, y + BAR * place as f64], width, class)?;
             }
             let rate = Unit::SPEED.format(ours);
             let figures = format!(r#"{ratio:.2}x<tspan class="faint" dx="6">{rate}</tspan>"#);
-            text(out, [LABELS + scale * ratio.max(1.0) + 6.0, y + BAR], "ratio", &figures)?;
+            text(out, [labels + scale * ratio.max(1.0) + 6.0, y + BAR], "ratio", &figures)?;
         }
         writeln!(out, "</svg>")
     }

@@ -118,8 +118,11 @@ pub fn rows() -> Vec<Row> {
             rows.extend(works.iter().map(|&work| held_out(&place, &data, work, form)));
         }
     }
-    for &(kind, add, work) in WHOLE_VALUES {
-        for (size, form) in [(12, PLAIN), (200, ("p3", |work| work.pipeline(3)))] {
+    for &(kind, add, (name, commands, misses, goal)) in WHOLE_VALUES {
+        let short: Form = ("p3", |work| work.pipeline(3));
+        // Even a whole value is a small reply when it has only twelve members.
+        for (size, form, goal) in [(12, PLAIN, AHEAD), (200, short, goal)] {
+            let work = (name, commands, misses, goal);
             rows.push(held_out(&format!("{kind}-{size}"), &collections(add, size), work, form));
         }
     }
