@@ -13,8 +13,9 @@ use crate::resp::Result;
 
 #[derive(Default)]
 pub struct Vouching {
-    /// The offset that a replica must have reached to be in sync.
-    required: Cell<u64>,
+    /// The offset that a replica must have reached to be in sync. It starts as this node's own, which
+    /// covers the moves of earlier primaries.
+    required: Cell<Option<u64>>,
     /// Those that a transaction under way may yet mark as in sync.
     proposed: RefCell<BTreeSet<Id>>,
     /// When each replica's link last worked.
@@ -24,7 +25,7 @@ pub struct Vouching {
 impl Vouching {
     pub fn follow(&self, old: &Map, new: &Map) {
         if old.myself().is_primary() != new.myself().is_primary() {
-            self.required.set(0);
+            self.required.set(None);
             let replicas = new.other_replicas().map(|node| (node.id.clone(), Instant::now()));
             self.last_linked.replace(replicas.collect());
         }
@@ -42,7 +43,9 @@ impl Agent {
             if !self.myself().is_primary() || self.map().other_replicas().next().is_none() {
                 continue;
             }
-            let confirmed = self.desk.ask(|_, engine| shard::confirmations(engine)).await;
+            let asking = self.desk.ask(|_, it| (shard::confirmations(it), shard::offset(it)));
+            let (confirmed, offset) = asking.await;
+            self.vouching.required.update(|required| required.or(offset).or(Some(0)));
             let mut last_linked = self.vouching.last_linked.take();
             last_linked.extend(confirmed.keys().map(|id| (id.clone(), Instant::now())));
             last_linked.retain(|id, _| self.map().member(id).is_some());
@@ -81,11 +84,12 @@ impl Agent {
             // Its offset is of the last process's stream, and cannot be compared with the others'.
             None => !last_linked.is_empty() || started.elapsed() > validity,
         };
+        let required = self.vouching.required.get();
         let verdicts = map.other_replicas().filter_map(|node| {
             let standing = match node.standing {
                 Standing::InSync if is_out_of_date(&node.id) => Standing::Behind,
                 Standing::InSync => return None,
-                _ if confirmed.get(&node.id) >= Some(&self.vouching.required.get()) => {
+                _ if required.is_some() && confirmed.get(&node.id).copied() >= required => {
                     Standing::InSync
                 }
                 _ => Standing::Behind,
@@ -109,7 +113,7 @@ impl Agent {
     /// loses its standing.
     pub async fn confirm_writes(&self) -> Result<()> {
         let offset = self.desk.between_commands(|_, engine| shard::ask_to_confirm(engine)).await;
-        self.vouching.required.set(self.vouching.required.get().max(offset));
+        self.vouching.required.update(|required| required.max(Some(offset)));
         let vouched = |map: &Map| {
             let proposed = self.vouching.proposed.borrow();
             let replicas = map.other_replicas();
