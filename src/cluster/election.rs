@@ -130,17 +130,19 @@ impl Agent {
     /// For a node that may have started without its latest data: it does not serve as a primary while a
     /// replica that has them can take over.
     async fn abdicate(&self) {
-        let has_heir = || {
-            let (mirror, map) = (self.mirror(), self.map());
-            let stands = |id| mirror.presence(id).is_some_and(|presence| presence.stands);
-            map.other_replicas().any(|node| stands(&node.id))
+        let has_heir = |waited: Duration| {
+            let (mirror, map, term) = (self.mirror(), self.map(), self.myself().term());
+            // After an outage of etcd, it may have yet to take a new lease.
+            let stands = |id| mirror.presence(id).map_or(waited < term, |presence| presence.stands);
+            let mut in_sync = map.other_replicas().filter(|it| it.standing == Standing::InSync);
+            waited < 4 * term + 20 * TICK && in_sync.any(|node| stands(&node.id))
         };
         let mut since = Instant::now();
         while !self.has_copy().await {
             let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
             if !has_etcd || !self.myself().is_primary() {
                 since = Instant::now();
-            } else if !has_heir() || since.elapsed() > 3 * self.myself().term() + 20 * TICK {
+            } else if !has_heir(since.elapsed()) {
                 break;
             }
             self.rest().await;

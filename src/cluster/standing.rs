@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use super::agent::Agent;
 use super::map::{Id, Map, Standing};
 use crate::replication::shard;
-use crate::resp::Result;
+use crate::resp::{Error, Result};
 
 #[derive(Default)]
 pub struct Vouching {
@@ -40,7 +40,7 @@ impl Agent {
             if !self.is_in_doubt() {
                 self.vouching.proposed.take();
             }
-            if !self.myself().is_primary() || self.map().other_replicas().next().is_none() {
+            if !self.tenure.has_permit() || self.map().other_replicas().next().is_none() {
                 continue;
             }
             let asking = self.desk.ask(|_, it| (shard::confirmations(it), shard::offset(it)));
@@ -112,6 +112,11 @@ impl Agent {
     /// Waits until no failover can lose a write made so far. A replica that takes more than a term
     /// loses its standing.
     pub async fn confirm_writes(&self) -> Result<()> {
+        if self.tenure.is_abdicating.get() {
+            return Err(Error::new(
+                "This node has started without its data, and is being replaced",
+            ));
+        }
         let offset = self.desk.between_commands(|_, engine| shard::ask_to_confirm(engine)).await;
         self.vouching.required.update(|required| required.max(Some(offset)));
         let vouched = |map: &Map| {

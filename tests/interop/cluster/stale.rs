@@ -49,3 +49,17 @@ fn keys_go_to_the_importing_primary_whichever_of_its_shard_is_named() {
         assert_eq!(cluster.run(node, "DBSIZE"), Value::Integer(count));
     }
 }
+
+#[test]
+#[ignore = "needs the peers: run .ci/install-peers"]
+fn a_primary_that_came_back_empty_gives_no_slot_away() {
+    let mut cluster = Cluster::ochre(2, &[0], QUICK);
+    await_ok(&cluster, 0, "SET b kept");
+    cluster.await_replica(2, 0);
+    cluster.open_slot(SLOT_B, 0, 1);
+    cluster.kill(0);
+    cluster.restart(0);
+    let last_step = format!("CLUSTER SETSLOT {SLOT_B} NODE {}", cluster.ids[1]);
+    assert!(cluster.run(1, &last_step).is_error());
+    eventually("the replica serves the key", || cluster.run(2, "GET b") == Value::bulk("kept"));
+}
