@@ -1,5 +1,5 @@
-//! The faults. They come in rounds of up to three that overlap. The seed chooses their kinds, their
-//! times and the roles of their victims.
+//! The faults. Most come in rounds of up to three that overlap, and some rounds are sure to end a
+//! primary's reign. The seed chooses their kinds, their times and the roles of their victims.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -29,7 +29,16 @@ enum Fault {
     HandOverAndKill(usize),
 }
 
+fn everyone() -> Vec<usize> {
+    NODES.chain(ETCD).collect()
+}
+
 impl Fault {
+    fn cut(from: Vec<usize>, mut to: Vec<usize>, is_one_way: bool) -> Self {
+        to.retain(|host| !from.contains(host));
+        Self::Cut { from, to, is_one_way }
+    }
+
     /// Most strike `shard`, so that the faults of a round meet.
     fn choose(random: &mut StdRng, shard: usize) -> Self {
         let shard = if random.random_bool(0.7) { shard } else { random.random_range(0..3) };
@@ -41,22 +50,20 @@ impl Fault {
         let member = ETCD.choose(random).unwrap();
         let (kind, is_one_way, turns) =
             (random.random_range(0..26), random.random_bool(0.3), random.random());
-        let cut = |one: Vec<usize>, mut other: Vec<usize>| {
-            other.retain(|host| !one.contains(host));
-            let (from, to) = if turns { (other, one) } else { (one, other) };
-            Self::Cut { from, to, is_one_way }
+        let cut = |one, other| match Self::cut(one, other, is_one_way) {
+            Self::Cut { from, to, .. } if turns => Self::cut(to, from, is_one_way),
+            cut => cut,
         };
-        let everyone = Vec::from_iter(NODES.chain(ETCD));
         match kind {
             0..4 => Self::Kill(vec![node]),
             4 => Self::Kill(nodes.collect()),
             5..8 => Self::Pause(vec![node]),
-            8..10 => cut(vec![node], everyone),
+            8..10 => cut(vec![node], everyone()),
             10..12 => cut(vec![node], ETCD.collect()),
             12 => cut(vec![primary], vec![replica]),
             13 => cut(vec![primary], ETCD.chain([replica]).collect()),
             14 => cut(nodes.collect(), others.collect()),
-            15 => cut(vec![primary, member], everyone),
+            15 => cut(vec![primary, member], everyone()),
             16 => cut(NODES.collect(), ETCD.collect()),
             17 => Self::Kill(vec![member]),
             18 => Self::Pause(vec![member]),
@@ -105,16 +112,26 @@ impl Saboteur<'_> {
         let mut lone_kills = Vec::new();
         for round in 0.. {
             let shard = self.random.random_range(0..SHARDS.len());
-            if count == 0 {
-                break;
-            } else if round % 10 == 0 {
-                lone_kills.push(self.kill_until_replaced(shard));
-                count -= 1;
-            } else {
-                let overlapping = self.random.random_range(1..=3).min(count);
-                self.overlap(shard, overlapping);
-                count -= overlapping;
-            }
+            count -= match round % 10 {
+                _ if count == 0 => break,
+                0 => {
+                    lone_kills.push(self.depose(shard, |victim| Fault::Kill(vec![victim])));
+                    1
+                }
+                2 => {
+                    self.depose(shard, |victim| Fault::cut(vec![victim], everyone(), false));
+                    1
+                }
+                4 | 7 => {
+                    self.strand(shard);
+                    1
+                }
+                _ => {
+                    let overlapping = self.random.random_range(1..=3).min(count);
+                    self.overlap(shard, overlapping);
+                    overlapping
+                }
+            };
             sleep(self.some_millis(1500));
         }
         lone_kills
@@ -146,17 +163,39 @@ impl Saboteur<'_> {
         fault.set(self.hosts, is_on);
     }
 
-    fn kill_until_replaced(&mut self, shard: usize) -> (usize, Time) {
+    /// The primary of a shard that has recovered, at a moment when keys are likely to be in flight.
+    fn aim_at(&self, shard: usize) -> usize {
         self.await_recovery();
-        sleep(self.some_millis(500));
-        let (victim, at) = (primary(shard).expect("it has recovered"), self.load.origin.elapsed());
-        self.set(&Fault::Kill(vec![victim]), true);
+        let victim = primary(shard).unwrap_or(SHARDS[shard].start);
+        (0..10).any(|_| self.load.await_migrate(shard));
+        victim
+    }
+
+    /// The fault lasts until a replica has taken over. Returns its victim and its start.
+    fn depose(&mut self, shard: usize, fault: fn(usize) -> Fault) -> (usize, Time) {
+        let (victim, at) = (self.aim_at(shard), self.load.origin.elapsed());
+        self.set(&fault(victim), true);
         eventually("a replica takes over", || {
             sleep(Duration::from_millis(200));
-            primary(shard).is_some()
+            primary(shard).is_some_and(|node| node != victim)
         });
-        self.set(&Fault::Kill(vec![victim]), false);
+        sleep(Duration::from_millis(300));
+        self.set(&fault(victim), false);
         (victim, at)
+    }
+
+    /// Kills a primary that has writes which its replicas lack.
+    fn strand(&mut self, shard: usize) {
+        let victim = self.aim_at(shard);
+        let faults = [
+            Fault::cut(vec![victim], SHARDS[shard].clone().collect(), false),
+            Fault::Kill(vec![victim]),
+        ];
+        for (fault, millis) in faults.iter().zip([700, 3000]) {
+            self.set(fault, true);
+            sleep(Duration::from_millis(millis));
+        }
+        faults.iter().for_each(|fault| self.set(fault, false));
     }
 
     fn overlap(&mut self, shard: usize, count: usize) {

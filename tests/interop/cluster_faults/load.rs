@@ -46,9 +46,11 @@ impl Load {
         Self { origin, is_over, slots, tokens, deletable, migrates }
     }
 
-    /// Keys are in flight for so little of the time that a fault has to be aimed at it.
-    pub fn await_migrate(&self, shard: usize) {
-        self.migrates[shard].wait_for(&mut self.deletable.lock(), Duration::from_millis(200));
+    /// Keys are in flight for so little of the time that a fault has to be aimed at it. False if none
+    /// are about to be.
+    pub fn await_migrate(&self, shard: usize) -> bool {
+        let patience = Duration::from_millis(200);
+        !self.migrates[shard].wait_for(&mut self.deletable.lock(), patience).timed_out()
     }
 
     fn key(&self, slot: i64, name: impl std::fmt::Display) -> Key {

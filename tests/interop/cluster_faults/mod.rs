@@ -1,5 +1,5 @@
 //! A cluster whose nodes and etcd are killed, paused and cut apart, while slots move and clients write.
-//! `OCHRE_SEED` and `OCHRE_SEEDS` choose the runs, and `OCHRE_FAULTS` (10) their length.
+//! `OCHRE_SEED` and `OCHRE_SEEDS` choose the runs, and `OCHRE_FAULTS` (7) their length.
 
 mod checker;
 mod checker_tests;
@@ -27,7 +27,7 @@ use load::{Load, RESHARDERS};
 #[ignore = "needs root, iproute2 and the peers: run .ci/install-peers"]
 fn faults_break_no_promise() {
     if let Some(seed) = network::isolated_seed() {
-        return run(seed, setting("OCHRE_FAULTS", 10));
+        return run(seed, setting("OCHRE_FAULTS", 7));
     }
     let first = setting("OCHRE_SEED", 1);
     for seed in first..first + setting("OCHRE_SEEDS", 1) {

@@ -23,8 +23,8 @@ pub fn isolated_seed() -> Option<u64> {
 /// Runs the present test again, in new namespaces. True if it passes.
 pub fn run_isolated(seed: usize) -> bool {
     let isolated = || {
-        let mut command = Command::new("unshare");
-        command.args(NEW_NAMESPACES);
+        let mut command = Command::new("setpriv");
+        command.args(["--pdeathsig", "KILL", "unshare"]).args(NEW_NAMESPACES);
         command
     };
     let trial = isolated().args(["ip", "link", "add", "name", "trial", "type", "bridge"]).output();
