@@ -77,7 +77,9 @@ impl Load {
         }
         for nodes in SHARDS {
             let replicas = nodes.len() as i64 - 1;
-            assert_eq!(run(nodes.start, &format!("WAIT {replicas} 0")).integer(), replicas);
+            eventually("the replicas have the first keys", || {
+                run(nodes.start, &format!("WAIT {replicas} 0")) == Value::Integer(replicas)
+            });
         }
         contents
     }

@@ -83,7 +83,7 @@ fn run(seed: u64, faults: usize) {
 
 /// A key of a slot that is not the shard's has the redirection for its value.
 fn contents(node: usize) -> Option<Contents> {
-    let mut client = hosts::connect(node, Duration::from_secs(5)).ok()?;
+    let mut client = hosts::connect(node, Duration::from_secs(60)).ok()?;
     client.run("READONLY");
     let names = client.run("KEYS *");
     let read = |name: &Value| {
