@@ -9,6 +9,7 @@ pub mod glob;
 mod grisu;
 pub mod headroom;
 pub mod histogram;
+pub mod id;
 pub mod integer;
 pub mod long_double;
 pub mod memory;

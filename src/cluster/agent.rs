@@ -270,7 +270,7 @@ impl Agent {
                 }
             }
             let (sent, written) = (puts(&self.mirror()), puts(&self.mirror()));
-            match self.heed(self.etcd.transact(&expected, sent, Vec::new()).await) {
+            match self.heed(self.etcd.transact(&expected, sent).await) {
                 Ok(Outcome::Committed { revision }) => {
                     self.is_in_doubt.set(false);
                     self.update_mirror(|mirror| {

@@ -76,22 +76,18 @@ impl Etcd {
         Ok((kvs.into_iter().map(Pair::from).collect(), header.revision))
     }
 
-    /// Puts and deletes if each key was last changed at that revision, or for zero is absent. With
-    /// nothing to put or delete it is a linearizable check.
+    /// Puts if each key was last changed at that revision, or for zero is absent. With
+    /// nothing to put it is a linearizable check.
     pub async fn transact(
         &self,
         expected: &[(String, i64)],
         puts: Vec<Put>,
-        deletes: Vec<String>,
     ) -> Result<Outcome, Error> {
         let puts = puts.into_iter().map(|Put { key, value, lease }| Operation {
             put: Some(PutRequest { key, value, lease }),
             ..Operation::default()
         });
-        let deletes = deletes
-            .iter()
-            .map(|key| Operation { delete: Some(KeyRange::only(key)), ..Operation::default() });
-        let mut success = Vec::from_iter(puts.chain(deletes));
+        let mut success = Vec::from_iter(puts);
         let resend = if success.is_empty() { Resend::Freely } else { Resend::IfUnsent };
         if success.is_empty() {
             // A member answers a transaction without operations from its own copy, however old.

@@ -33,7 +33,8 @@ impl Agent {
             let health = self.health(&failed_since);
             if health != told {
                 for id in health.failed.difference(&told.failed) {
-                    tracing::warn!("Node {id} has failed");
+                    let name = self.map().member(id).map(|node| node.contact.name.clone());
+                    tracing::warn!("Node {id} ({}) has failed", name.unwrap_or_default());
                 }
                 told = health.clone();
                 self.desk.adjust(|view| view.health = health);

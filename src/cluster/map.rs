@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
+use crate::base::id;
 use crate::base::slot::Slot;
 use crate::base::slot_set::SlotSet;
 
 /// Forty hexadecimal digits.
 pub type Id = String;
 
+/// From a secure generator, as a token is one too.
 pub fn random_id() -> Id {
-    let mut random = rand::rng();
-    (0..20).map(|_| format!("{:02x}", random.random::<u8>())).collect()
+    id::random_id(&mut rand::rng())
 }
 
 /// Where clients and other nodes find a node.

@@ -190,7 +190,7 @@ impl Agent {
             (mirror.news, expected, Vec::from_iter(puts))
         };
         let (writes, was_serving) = (!puts.is_empty(), self.may_serve());
-        match self.heed(self.etcd.transact(&[expected], puts, Vec::new()).await)? {
+        match self.heed(self.etcd.transact(&[expected], puts).await)? {
             Outcome::Committed { .. } if writes => {
                 lease.written = Some(presence);
                 if was_serving && !self.is_in_doubt() {

@@ -455,7 +455,7 @@ settings! {
     /// Host name that clients are given for this node; empty for none.
     "cluster-announce-hostname"
         => cluster_announce_hostname: String = String::new(), HOSTNAME, Live;
-    /// Name by which people know this node; empty for none.
+    /// Name by which other nodes log this one's failure; empty for none.
     "cluster-announce-human-nodename"
         => cluster_announce_human_nodename: String = String::new(), NODE_NAME, Live;
     /// Port at which this node is reached without TLS; 0 for the one that it listens on.

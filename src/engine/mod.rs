@@ -55,8 +55,8 @@ mod watch;
 
 use std::any::Any;
 
+use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
 
 pub use args::Args;
 pub use backlog::Backlog;
@@ -89,6 +89,7 @@ pub use together::Share;
 pub use tracking::{Tracker, TrackingOptions};
 
 use crate::base::clock::Clock;
+use crate::base::id::random_id;
 use crate::base::slot::Slot;
 use crate::config::{Config, EventClasses};
 use crate::keyspace::Keyspace;
@@ -185,7 +186,7 @@ impl Engine {
             effects: EffectLog::default(),
             role: Default::default(),
             routing: None,
-            run_id: (0..20).map(|_| format!("{:02x}", random.random::<u8>())).collect(),
+            run_id: random_id(&mut random),
             random,
             subscriptions: Default::default(),
             tracking: Default::default(),

@@ -3,11 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
-use super::history::{OWN_WRITES_FIELD, random_id};
+use super::history::OWN_WRITES_FIELD;
 use super::node::Node;
 use super::replica::{Download, Needs, News, Replica, Stage};
 use super::spool::{Filler, Spool};
 use crate::base::clock::Millis;
+use crate::base::id::random_id;
 use crate::engine::Engine;
 use crate::persist::copies;
 use crate::persist::snapshot::{self, Head};
@@ -65,7 +66,7 @@ impl Node {
             self.history.begin(engine);
         }
         let spool = self.start_snapshot(engine, needs, is_diskless);
-        let mark = is_diskless.then(|| random_id(engine));
+        let mark = is_diskless.then(|| random_id(&mut engine.random));
         let (id, offset) = (&self.history.id, self.history.offset(engine));
         self.replicas.retain_mut(|replica| {
             match &spool {

@@ -1,17 +1,11 @@
 //! The names of the stream that the data has come from. Two servers with the same name and offset
 //! hold the same data.
 
-use rand::RngExt;
-
+use crate::base::id::{ID_LEN, random_id};
 use crate::engine::{Backlog, Engine};
 
-pub const ID_LEN: usize = 40;
 /// The field by which a replica's snapshot says that it holds more than its place in the stream.
 pub const OWN_WRITES_FIELD: &str = "ochre-own-writes";
-
-pub fn random_id(engine: &mut Engine) -> String {
-    (0..ID_LEN / 2).map(|_| format!("{:02x}", engine.random.random::<u8>())).collect()
-}
 
 pub fn is_id(text: &str) -> bool {
     text.len() == ID_LEN && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
@@ -30,7 +24,7 @@ pub struct History {
 
 impl History {
     pub fn new(engine: &mut Engine) -> Self {
-        Self { id: random_id(engine), earlier: None, database: 0, last_offset: 0 }
+        Self { id: random_id(&mut engine.random), earlier: None, database: 0, last_offset: 0 }
     }
 
     pub fn offset(&self, engine: &Engine) -> u64 {
@@ -47,7 +41,7 @@ impl History {
     /// Starts counting changes, unless they are counted already.
     pub fn begin(&mut self, engine: &mut Engine) {
         if engine.effects.backlog.is_none() {
-            let id = random_id(engine);
+            let id = random_id(&mut engine.random);
             self.adopt(engine, id, self.last_offset, 0);
             // A replica passes on its primary's commands, so its effects would repeat them.
             engine.stream_effects(!engine.is_replica());

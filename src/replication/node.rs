@@ -7,11 +7,12 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::failover::Failover;
-use super::history::{History, random_id};
+use super::history::History;
 use super::replica::{Replica, Wishes};
 use super::upstream::Upstream;
 use super::waits::Wait;
 use crate::base::clock::Millis;
+use crate::base::id::random_id;
 use crate::config::{HostAndPort, StopOptions};
 use crate::engine::{ClientKey, Engine, Service};
 use crate::persist::{copies, requests};
@@ -73,7 +74,7 @@ impl Node {
     }
 
     fn branch_off(&mut self, engine: &mut Engine) {
-        let id = random_id(engine);
+        let id = random_id(&mut engine.random);
         self.history.rename(engine, id);
         self.last_needed = Self::now(engine);
         engine.stream_effects(engine.effects.backlog.is_some());

@@ -3,7 +3,7 @@
 use std::io::{self, BufReader, Read};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::history::ID_LEN;
+use crate::base::id::ID_LEN;
 
 const BUFFER: usize = 128 << 10;
 

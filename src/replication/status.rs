@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::handshake::{Progress, Step};
-use super::history::ID_LEN;
 use super::node::{Node, Replication};
 use super::replica::{Replica, Stage};
 use super::upstream::{Phase, Upstream};
+use crate::base::id::ID_LEN;
 use crate::engine::Engine;
 
 type Field<'a> = &'a mut dyn FnMut(&str, &dyn Display);

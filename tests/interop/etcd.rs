@@ -33,7 +33,7 @@ fn pair(key: &str, revision: i64, lease: i64) -> Pair {
 }
 
 async fn write(client: &Etcd, puts: Vec<Put>) -> i64 {
-    match client.transact(&[], puts, Vec::new()).await.unwrap() {
+    match client.transact(&[], puts).await.unwrap() {
         Outcome::Committed { revision } => revision,
         Outcome::Conflict => panic!("a conflict without a condition"),
     }
@@ -64,12 +64,11 @@ async fn a_transaction_holds_only_at_the_revisions_that_it_expects() {
     let at = |revision| [("a/1".to_owned(), revision)];
     let puts = || vec![put("a/1", 0), put("a/2", 0), put("a0", 0)];
     let committed = |revision| Outcome::Committed { revision };
-    assert_eq!(client.transact(&at(0), puts(), vec![]).await.unwrap(), committed(2));
-    assert_eq!(client.transact(&at(0), puts(), vec![]).await.unwrap(), Outcome::Conflict);
-    assert_eq!(client.transact(&at(1), vec![], vec![]).await.unwrap(), Outcome::Conflict);
-    assert_eq!(client.transact(&at(2), vec![], vec![]).await.unwrap(), committed(2));
-    assert_eq!(client.transact(&at(2), vec![], vec!["a/2".into()]).await.unwrap(), committed(3));
-    assert_eq!(client.range("a/").await.unwrap(), (vec![pair("a/1", 2, 0)], 3));
+    assert_eq!(client.transact(&at(0), puts()).await.unwrap(), committed(2));
+    assert_eq!(client.transact(&at(0), puts()).await.unwrap(), Outcome::Conflict);
+    assert_eq!(client.transact(&at(1), vec![]).await.unwrap(), Outcome::Conflict);
+    assert_eq!(client.transact(&at(2), vec![]).await.unwrap(), committed(2));
+    assert_eq!(client.range("a/").await.unwrap(), (vec![pair("a/1", 2, 0), pair("a/2", 2, 0)], 2));
 
     for number in 0..5 {
         let big = Put { value: vec![7; 1 << 20], ..put(&format!("big/{number}"), 0) };
@@ -93,7 +92,7 @@ async fn a_watch_sees_whole_revisions_and_the_end_of_a_lease() {
     assert!(client.keep_alive(lease).await.unwrap());
     etcd.control(&["lease", "revoke", &format!("{lease:x}")]);
     assert!(!client.keep_alive(lease).await.unwrap());
-    assert_fails(client.transact(&[], vec![put("a/3", lease)], vec![]).await, "lease not found");
+    assert_fails(client.transact(&[], vec![put("a/3", lease)]).await, "lease not found");
     let deleted = Event::Delete { key: "a/1".into(), revision: first + 1 };
     assert_eq!(watch.next().await.unwrap(), [deleted]);
 
@@ -120,7 +119,7 @@ async fn calls_move_on_from_a_member_that_fails() {
 
     // The two failures moved it on by one member, and a change is not sent to a second.
     etcd.pause(1);
-    let unsure = client.transact(&[], vec![put("b", 0)], vec![]).await;
+    let unsure = client.transact(&[], vec![put("b", 0)]).await;
     assert_fails(unsure, &format!("{}: timed out", urls[1]));
     etcd.kill(1);
     etcd.resume(0);
@@ -134,7 +133,7 @@ async fn calls_move_on_from_a_member_that_fails() {
     last.set_patience(Duration::from_millis(300));
     let checker = self::client(&etcd, &[("cluster-etcd", &urls[2])]);
     checker.set_patience(Duration::from_millis(300));
-    assert_fails(checker.transact(&[("a/1".into(), revision)], vec![], vec![]).await, &urls[2]);
+    assert_fails(checker.transact(&[("a/1".into(), revision)], vec![]).await, &urls[2]);
     assert_fails(watch.next().await, "no leader");
     etcd.restart(1);
     read_soon(&client).await;

@@ -21,7 +21,7 @@ pub struct KeyValue {
     pub lease: i64,
 }
 
-/// Serves as RangeRequest and as DeleteRangeRequest.
+/// RangeRequest.
 #[derive(Clone, Message)]
 pub struct KeyRange {
     #[prost(bytes, tag = 1)]
@@ -71,8 +71,6 @@ pub struct Operation {
     pub range: Option<KeyRange>,
     #[prost(message, optional, tag = 2)]
     pub put: Option<PutRequest>,
-    #[prost(message, optional, tag = 3)]
-    pub delete: Option<KeyRange>,
 }
 
 /// A test for equality, which is what the field `result` means when it is left out.
