@@ -271,10 +271,23 @@ impl<'a> Cursor<'a> {
         None
     }
 
-    /// A walk must wait for each tag to know where the next one is. Where elements are alike, it need
-    /// only check them, which the processor does for many at once.
+    /// A copy of the cursor stays in registers, and the usual strides get loops of their own.
     #[inline(never)]
     fn seek_far(&mut self, wanted: &Encoded, stride: usize) -> Option<Range<usize>> {
+        let mut cursor = *self;
+        let found = match stride {
+            1 => cursor.seek_by_runs(wanted, 1),
+            2 => cursor.seek_by_runs(wanted, 2),
+            _ => cursor.seek_by_runs(wanted, stride),
+        };
+        *self = cursor;
+        found
+    }
+
+    /// A walk must wait for each tag to know where the next one is. Where elements are alike, it need
+    /// only check them, which the processor does for many at once.
+    #[inline(always)]
+    fn seek_by_runs(&mut self, wanted: &Encoded, stride: usize) -> Option<Range<usize>> {
         let mut plain_bytes = 1;
         while !self.is_done() {
             let start = self.at;
