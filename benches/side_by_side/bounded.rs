@@ -47,7 +47,9 @@ pub fn rows() -> Vec<Row> {
         let filled = keys(1_500_000).preload(&format!("SET old:{{k10}} {{x64}}{ttl}"));
         let new_keys = filled.send(&format!("SET key:{{r10}} {{x64}}{ttl}")).pipeline(16);
         let workload = new_keys.settings(&limited("100mb", policy));
-        rows.push(row(format!("at-limit/{policy}/set/p16"), Times(2.0), workload));
+        let row = row(format!("at-limit/{policy}/set/p16"), Times(2.0), workload);
+        // Redis refuses some of these writes.
+        rows.push(if policy == "volatile-ttl" { row.alone() } else { row });
     }
     for (basis, by_keys) in [("same-memory", false), ("same-keys", true)] {
         for policy in ["allkeys-lru", "allkeys-lfu"] {

@@ -111,6 +111,10 @@ fn set() -> Vec<Row> {
     let big = one_collection(MILLION, "SADD big member:{m8}");
     let tags = keys(10_000).members(50).preload("SADD tags:{k5} tag:{r2}");
     let ids = keys(1000).members(400).preload("SADD ids:{k4} 1{r3}");
+    let overlap = |size| {
+        let sets = keys(120_000 / size).members(size).preload("SADD c:{k6} u{m5}");
+        sets.send("SINTERCARD 2 c:{K6} c:{K6} LIMIT 8")
+    };
     vec![
         ahead("set/sismember", big.send("SISMEMBER big member:{m8}")),
         ahead("set/srem-sadd", big.send("SREM big member:{m8}; SADD big member:{m8}")),
@@ -118,6 +122,17 @@ fn set() -> Vec<Row> {
         ahead("set/smembers-40", tags.send("SMEMBERS tags:{k5}").pipeline(8)),
         ahead("set/sinter-40", tags.send("SINTER tags:{K5} tags:{K5}").pipeline(8)),
         ahead("set/sunion-40", tags.send("SUNION tags:{K5} tags:{K5}").pipeline(8)),
+        ahead("set/sintercard-limit-100", overlap(100)),
+        ahead("set/sintercard-limit-30000", overlap(30_000)),
+        row(
+            "set/smembers-5000",
+            LEVEL,
+            keys(200)
+                .members(5000)
+                .preload("SADD c:{k3} u{m5}")
+                .send("SMEMBERS c:{k3}")
+                .pipeline(1),
+        ),
         ahead("set/sintercard-integers", ids.send("SINTERCARD 2 ids:{K4} ids:{K4}").pipeline(4)),
     ]
 }

@@ -35,7 +35,7 @@ const SETS: &[Work] = &[
     ("smismember-3", "SMISMEMBER c:{k6} u{M5} u{M5} u{M5}", 0.0, AHEAD),
     ("smove", "SMOVE c:{k6} spare u{m5}; SMOVE spare c:{k6} u{m5}", 0.0, AHEAD),
     ("srandmember-scard", "SRANDMEMBER c:{k6} 4; SCARD c:{K6}", 0.0, AHEAD),
-    ("sintercard-limit", "SINTERCARD 2 c:{K6} c:{K6} LIMIT 8", 0.0, AHEAD),
+    ("sadd-known-sismember", "SADD c:{k6} u{M5} u{M5}; SISMEMBER c:{K6} u{m5}", 0.5, AHEAD),
 ];
 
 #[rustfmt::skip]

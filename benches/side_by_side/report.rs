@@ -119,12 +119,13 @@ impl fmt::Display for Figure {
 /// Prints each line as it is measured, and starts a new table when the unit changes.
 #[derive(Default)]
 pub struct Report {
-    heading: &'static str,
+    shape: (&'static str, usize),
 }
 
 impl Report {
     pub fn print(&mut self, name: &str, figure: &Figure, products: &[Product]) {
-        if std::mem::replace(&mut self.heading, figure.unit.heading) != figure.unit.heading {
+        let shape = (figure.unit.heading, figure.medians.len());
+        if std::mem::replace(&mut self.shape, shape) != shape {
             let servers = products[..figure.medians.len()].iter().map(|it| format!("{it:?}"));
             let columns = Vec::from_iter(servers.chain(["Ratio", "Goal", "Met"].map(String::from)));
             println!("\n| {} | {} |", figure.unit.heading, columns.join(" | "));

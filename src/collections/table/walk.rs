@@ -8,6 +8,8 @@ use super::{Element, Key, Table, prefetch_at, view};
 /// Positions in hash order run from zero up to this. A double holds any of them exactly, so a
 /// cursor survives Lua and JavaScript.
 pub const POSITIONS: u64 = 1 << 48;
+/// Enough to hide a cache miss, and cheap for a walk that stops early.
+const FETCHED_AHEAD: usize = 24;
 
 impl<T: Element> Table<T> {
     pub(super) fn segments(&self) -> impl Iterator<Item = &Segment> {
@@ -21,9 +23,13 @@ impl<T: Element> Table<T> {
 
     pub fn iter(&self) -> impl Iterator<Item = &T::Target> {
         self.segments().flat_map(|segment| {
-            segment.iter().for_each(|(_, address)| prefetch_at(address));
-            // SAFETY: the elements live as long as the table is borrowed.
-            segment.iter().map(|(_, address)| unsafe { view::<T>(address) })
+            let mut ahead = segment.iter();
+            ahead.by_ref().take(FETCHED_AHEAD).for_each(|(_, address)| prefetch_at(address));
+            segment.iter().map(move |(_, address)| {
+                ahead.next().inspect(|&(_, later)| prefetch_at(later));
+                // SAFETY: the elements live as long as the table is borrowed.
+                unsafe { view::<T>(address) }
+            })
         })
     }
 

@@ -60,9 +60,11 @@ fn sift<'a>(
     mut limit: usize,
     mut take: impl FnMut(&[Item<'a>]),
 ) {
-    let (mut batch, mut kept) = (Vec::with_capacity(BATCH), Vec::with_capacity(BATCH));
+    let mut size = limit.min(BATCH);
+    let (mut batch, mut kept) = (Vec::with_capacity(size), Vec::with_capacity(size));
     while limit > 0 {
-        batch.extend(candidates.by_ref().take(BATCH.min(limit.max(16))));
+        batch.extend(candidates.by_ref().take(size));
+        size = (2 * size).min(BATCH);
         if batch.is_empty() {
             return;
         }
