@@ -100,8 +100,20 @@ mod tests {
     fn only_reads(source: &str) -> bool {
         Vm::new().enter(0, |lua| {
             assert!(lua.compile(source.as_bytes(), b"=test").unwrap(), "{source}");
-            super::only_reads_globals(&lua.dump(), &|name| name == b"bit")
+            lua.dump().is_some_and(|dump| super::only_reads_globals(&dump, &|name| name == b"bit"))
         })
+    }
+
+    #[test]
+    fn bytecode_far_larger_than_its_source_is_not_read() {
+        for (name_len, is_read) in [(100, true), (64 << 10, false)] {
+            let name = "n".repeat(name_len);
+            let [opening, closing] = ["local function f() ", "end "].map(|text| text.repeat(80));
+            assert_eq!(
+                only_reads(&format!("local {name} {opening} return {name} {closing}")),
+                is_read
+            );
+        }
     }
 
     #[test]

@@ -110,7 +110,7 @@ pub fn renew_shortcut(lua: &mut Stack) -> Result<()> {
 /// Gives the newly compiled function at the top the shortcut, if it can be trusted with it.
 pub fn offer_shortcut(lua: &mut Stack) -> Result<()> {
     let function = lua.top();
-    if bytecode::only_reads_globals(&lua.dump(), &is_library) {
+    if lua.dump().is_some_and(|dump| bytecode::only_reads_globals(&dump, &is_library)) {
         lua.push_globals()?;
         lua.push_metatable(-1)?;
         lua.push_item(-1, SHORTCUT)?;

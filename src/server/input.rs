@@ -77,7 +77,7 @@ impl Input {
         !matches!(self.fitting, Fitting::None)
     }
 
-    /// Room to read into. It grows with what has arrived, never with what was announced.
+    /// Room to read into. It grows with what has arrived.
     #[inline]
     pub fn room(&mut self, spare: &mut SpareBuffers) -> &mut [u8] {
         if self.buffer.is_empty() {

@@ -110,28 +110,31 @@ impl<'a> Stack<'a> {
         Ok(status == ffi::LUA_OK)
     }
 
-    /// The bytecode of the function at the top, which [`Self::compile`] has made.
-    pub fn dump(&self) -> Vec<u8> {
+    /// The bytecode of the function at the top, which [`Self::compile`] has made. `None` if it is
+    /// huge: a name is repeated in each function that passes it on, and no limit counts these bytes.
+    pub fn dump(&self) -> Option<Vec<u8>> {
+        const LONGEST: usize = 4 << 20;
         unsafe extern "C-unwind" fn append(
             _: *mut ffi::lua_State,
             piece: *const c_void,
             len: usize,
             bytes: *mut c_void,
         ) -> c_int {
-            if len > 0 {
-                // SAFETY: Lua gives `len` bytes, and the vector that `dump` gave it.
-                unsafe {
-                    (*bytes.cast::<Vec<u8>>())
-                        .extend(slice::from_raw_parts(piece.cast::<u8>(), len))
-                };
+            // SAFETY: Lua gives the vector that `dump` gave it.
+            let bytes = unsafe { &mut *bytes.cast::<Vec<u8>>() };
+            if bytes.len() + len > LONGEST {
+                return 1;
+            } else if len > 0 {
+                // SAFETY: Lua gives `len` bytes.
+                bytes.extend(unsafe { slice::from_raw_parts(piece.cast::<u8>(), len) });
             }
             0
         }
         assert!(self.kind(-1) == Kind::Function);
         let mut bytes = Vec::<u8>::with_capacity(1024);
         // SAFETY: the function is at the top. Dumping it neither allocates in Lua nor raises.
-        unsafe { ffi::lua_dump_(self.state, append, (&raw mut bytes).cast()) };
-        bytes
+        let status = unsafe { ffi::lua_dump_(self.state, append, (&raw mut bytes).cast()) };
+        (status == 0).then_some(bytes)
     }
 
     /// Calls the function below the top `arguments` values. They are all replaced by its first
