@@ -20,7 +20,15 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub fn signal(name: &str, pid: impl ToString) {
-    assert!(Command::new("kill").args([name, &pid.to_string()]).status().unwrap().success());
+    let pid = pid.to_string();
+    assert!(Command::new("kill").args([name, &pid]).status().unwrap().success());
+    if name == "-STOP" {
+        // On a busy machine, its other threads go on until the one that gets the signal has run.
+        eventually("the process has stopped", || {
+            let state = Command::new("ps").args(["-o", "stat=", "-p", &pid]).output().unwrap();
+            matches!(state.stdout.trim_ascii(), [] | [b'T' | b'Z', ..])
+        });
+    }
 }
 
 pub fn copy_folder(from: &Path, to: &Path) {
