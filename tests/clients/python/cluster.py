@@ -131,7 +131,8 @@ class Cluster:
 
     def stop(self):
         pids = {node.info()["process_id"] for node in self.nodes.values()}
-        self.script.send_signal(signal.SIGINT)
+        # Not SIGINT, which a script cannot catch if it was started in the background.
+        self.script.terminate()
         self.script.wait(60)
         for pid in pids - {process.pid for process in self.restarted}:
             with contextlib.suppress(ProcessLookupError):
