@@ -107,8 +107,14 @@ impl<'a> Item<'a> {
     /// The item at the start of `bytes`, and how many of them it takes.
     #[inline(always)]
     pub fn decode(bytes: &'a [u8]) -> (Self, usize) {
-        let size = size_at(bytes, 0);
-        let item = match bytes[0] {
+        Self::decode_with(bytes[0], bytes)
+    }
+
+    /// As `decode`, with `tag` in place of the first byte.
+    #[inline(always)]
+    pub fn decode_with(tag: u8, bytes: &'a [u8]) -> (Self, usize) {
+        let size = size_with(tag, bytes, 0);
+        let item = match tag {
             ..SMALL_INTEGER => Self::Bytes(&bytes[1..size]),
             tag @ SMALL_INTEGER..INTEGER => Self::Integer(i64::from(tag - SMALL_INTEGER)),
             INTEGER..STRING_16 => Self::Integer(signed(&bytes[1..size])),
@@ -135,12 +141,28 @@ pub fn signed(bytes: &[u8]) -> i64 {
 /// How many bytes the item at `at` takes.
 #[inline(always)]
 pub fn size_at(bytes: &[u8], at: usize) -> usize {
-    match bytes[at] {
+    size_with(bytes[at], bytes, at)
+}
+
+/// As `size_at`, with `tag` in place of the byte at `at`.
+#[inline(always)]
+pub fn size_with(tag: u8, bytes: &[u8], at: usize) -> usize {
+    match tag {
         tag @ ..SMALL_INTEGER => 1 + usize::from(tag),
         SMALL_INTEGER..INTEGER => 1,
         tag @ INTEGER..STRING_16 => 2 + usize::from(tag - INTEGER),
         STRING_16 => 3 + usize::from(u16::from_le_bytes([1, 2].map(|i| bytes[at + i]))),
         STRING_32 => 5 + u32::from_le_bytes([1, 2, 3, 4].map(|i| bytes[at + i])) as usize,
+    }
+}
+
+/// How many bytes after `tag` hold a string's length.
+#[inline(always)]
+pub fn length_width(tag: u8) -> usize {
+    match tag {
+        STRING_16 => 2,
+        STRING_32 => 4,
+        _ => 0,
     }
 }
 
@@ -162,6 +184,18 @@ impl<'a> Encoded<'a> {
     #[inline]
     pub fn parts(&self) -> [&[u8]; 2] {
         [&self.head[..usize::from(self.head_len)], self.body]
+    }
+
+    #[inline]
+    pub fn tag(&self) -> u8 {
+        self.head[0]
+    }
+
+    /// For a writer that stores something else in the tag's place.
+    #[inline(always)]
+    pub fn with_tag(mut self, tag: u8) -> Self {
+        self.head[0] = tag;
+        self
     }
 
     #[inline]

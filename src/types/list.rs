@@ -6,11 +6,14 @@ use std::ops::Range;
 
 use super::{Edit, Kind, Object, Stored, Type};
 use crate::base::slab::Mover;
-use crate::collections::deque::{Deque, End, Framed, Row, RowLimit, Walk};
+use crate::collections::deque::{Deque, End, Framed, Place, Row, RowLimit, Walk};
 use crate::collections::packed::Item;
 
-/// Enough for the longest row: 64 KB of two-byte items.
+/// Enough for the longest row: 64 KB of items that count for two bytes.
 const HEADER_LEN: usize = size_of::<u16>();
+
+/// The header and the row of a list with no items.
+const EMPTY: [u8; HEADER_LEN + 1] = [0; _];
 
 pub struct List;
 
@@ -44,8 +47,8 @@ impl Type for List {
 
 #[inline]
 fn short_row(stored: &Stored) -> Row<'_> {
-    let (len, bytes) = stored.bytes().split_first_chunk().unwrap_or((&[0; HEADER_LEN], &[]));
-    Row { bytes, len: u16::from_le_bytes(*len).into() }
+    let (len, bytes) = stored.bytes().split_first_chunk().unwrap_or((&[0; HEADER_LEN], &[0]));
+    Row::whole(bytes, u16::from_le_bytes(*len).into())
 }
 
 impl<'a> ListView<'a> {
@@ -84,7 +87,8 @@ impl Appender {
     #[inline(always)]
     pub fn push(&mut self, item: Item) {
         let framed = Framed::new(item);
-        if self.deque.is_none() && self.limit.allows(self.len + 1, self.bytes.len() + framed.size())
+        if self.deque.is_none()
+            && self.limit.allows(self.len + 1, self.row().size() + framed.size())
         {
             framed.append_to(&mut self.bytes);
             self.len += 1;
@@ -93,8 +97,13 @@ impl Appender {
         }
     }
 
+    #[inline(always)]
+    fn row(&self) -> Row<'_> {
+        Row::whole(&self.bytes, self.len)
+    }
+
     fn push_to_deque(&mut self, item: Item) {
-        let row = Row { bytes: &self.bytes, len: self.len };
+        let row = Row::whole(&self.bytes, self.len);
         let deque = self.deque.get_or_insert_with(|| Deque::from(row));
         deque.push(End::Back, &Framed::new(item), self.limit);
     }
@@ -113,10 +122,17 @@ impl Edit<'_, List> {
     #[inline]
     fn splice_row(&mut self, span: Range<usize>, parts: &[&[u8]], len: usize) {
         if self.stored().bytes().is_empty() {
-            self.splice(0..0, &[&[0; HEADER_LEN]]);
+            self.splice(0..0, &[&EMPTY]);
         }
         self.splice(HEADER_LEN + span.start..HEADER_LEN + span.end, parts);
         self.bytes_mut()[..HEADER_LEN].copy_from_slice(&(len as u16).to_le_bytes());
+    }
+
+    /// Removes the items at `place` of a short list.
+    #[inline]
+    fn cut_row(&mut self, place: Place) {
+        let len = short_row(self.stored()).len - place.count;
+        self.splice_row(place.span.clone(), &[&[place.link()]], len);
     }
 
     /// Puts `item` in place of `indexes` of a short list, unless it would outgrow its entry.
@@ -128,11 +144,11 @@ impl Edit<'_, List> {
             return self.object_mut();
         }
         let row = short_row(self.stored());
-        let (len, span) = (row.len + 1 - indexes.len(), row.span_of(indexes));
-        if !self.row_limit().allows(len, row.bytes.len() + item.size() - span.len()) {
+        let (len, place) = (row.len + 1 - indexes.len(), row.place_of(indexes));
+        if !self.row_limit().allows(len, row.size() + item.size() - place.size()) {
             return Some(self.set_object(Deque::from(row)));
         }
-        self.splice_row(span, &item.parts(), len);
+        self.splice_row(place.span.clone(), &place.holding(item).parts(), len);
         None
     }
 
@@ -143,9 +159,10 @@ impl Edit<'_, List> {
         if let ListView::Long(deque) = self.view()
             && self.row_limit().allows(2 * deque.len(), 2 * deque.size())
         {
-            let mut bytes = Vec::with_capacity(HEADER_LEN + deque.size());
+            let mut bytes = Vec::with_capacity(EMPTY.len() + deque.size());
             bytes.extend((deque.len() as u16).to_le_bytes());
-            deque.rows().for_each(|row| bytes.extend_from_slice(row.bytes));
+            bytes.extend(Row::default().bytes);
+            deque.rows().for_each(|row| row.append_to(&mut bytes));
             self.set_bytes(&bytes, false);
         }
     }
@@ -216,7 +233,7 @@ impl Edit<'_, List> {
         let row = short_row(self.stored());
         let count = count.min(row.len);
         if count > 0 {
-            self.splice_row(row.span_of(end.indexes(count, row.len)), &[], row.len - count);
+            self.cut_row(row.place_of(end.indexes(count, row.len)));
         }
     }
 
@@ -230,10 +247,9 @@ impl Edit<'_, List> {
             }
             return removed;
         }
-        let row = short_row(self.stored());
-        let (len, Some(copies)) = (row.len, row.copies(item, most, end)) else { return 0 };
-        let span = copies.gather(item, &mut self.bytes_mut()[HEADER_LEN..]);
-        self.splice_row(span, &[], len - copies.count);
+        let Some(copies) = short_row(self.stored()).copies(item, most, end) else { return 0 };
+        let place = copies.gather(item, &mut self.bytes_mut()[HEADER_LEN..]);
+        self.cut_row(place);
         copies.count
     }
 }
@@ -316,9 +332,9 @@ mod tests {
     fn both_forms_match_a_vector() {
         let mut random = SmallRng::seed_from_u64(4);
         let text = vec![b'x'; 70_000];
-        let common = [0, 3, 40, 126, 127, 300].map(|len| Item::new(&text[..len]));
+        let common = [0, 3, 40, 191, 192, 300].map(|len| Item::new(&text[..len]));
         let common = [&common[..], &[7, -300, i64::MIN].map(Item::Integer)].concat();
-        let rare = [3000, 16_380, 16_381, 70_000].map(|len| Item::new(&text[..len]));
+        let rare = [3000, 65_535, 65_536, 70_000].map(|len| Item::new(&text[..len]));
         for list_chunk in [-1, -2, -9, 0, 1, 4, 100] {
             let limits = Limits { list_chunk, ..Limits::from(&Config::default()) };
             let (mut entry, mut model) = (Entry::new(b"key", Kind::List, None, &[]), Vec::new());
@@ -335,12 +351,9 @@ mod tests {
                 assert!(list.view().walk(End::Back, skipped).eq(forward.rev().skip(skipped)));
                 if let ListView::Long(deque) = list.view() {
                     let limit = list.row_limit();
-                    let fits = |row: Row| row.len == 1 || limit.allows(row.len, row.bytes.len());
+                    let fits = |row: Row| row.len == 1 || limit.allows(row.len, row.size());
                     assert!(deque.rows().all(|row| row.len > 0 && fits(row)));
-                    assert_eq!(
-                        deque.size(),
-                        deque.rows().map(|row| row.bytes.len()).sum::<usize>()
-                    );
+                    assert_eq!(deque.size(), deque.rows().map(Row::size).sum::<usize>());
                 }
                 assert_eq!(List::is_gone(&entry), model.is_empty());
                 forms_seen[usize::from(entry.any_object().is_some())] = true;

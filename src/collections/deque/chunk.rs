@@ -1,14 +1,12 @@
 //! A row in a block of its own, with room to grow at one end.
 
-use std::ops::Range;
-
 use super::End;
-use super::row::{Framed, Row};
+use super::row::{Framed, Place, Row};
 use crate::base::slab::Mover;
 use crate::collections::record::SharedBytes;
 
-/// What a record can hold in the slab's largest block. Bigger blocks pack less tightly.
-pub const MOST_ROOM: usize = 4082;
+/// The size of a row that fills the slab's largest block. Bigger blocks pack less tightly.
+pub const MOST_ROOM: usize = 4081;
 
 /// A clone shares its block until either changes it.
 #[derive(Clone)]
@@ -23,7 +21,9 @@ pub struct Chunk {
 
 impl From<Row<'_>> for Chunk {
     fn from(row: Row) -> Self {
-        Self::joining(&[row.bytes], row.len)
+        let mut chunk = Self::joining(&[row.bytes], row.len);
+        row.unlink(chunk.bytes_mut());
+        chunk
     }
 }
 
@@ -48,14 +48,15 @@ impl Chunk {
                 Self { start: room as u32, ..Self::joining(&[zeros, head, body, trailer], 1) }
             }
             End::Back => {
-                Self { end: item.size() as u32, ..Self::joining(&[head, body, trailer, zeros], 1) }
+                let chunk = Self::joining(&[head, body, trailer, zeros], 1);
+                Self { end: chunk.end - room as u32, ..chunk }
             }
         }
     }
 
     #[inline]
     pub fn row(&self) -> Row<'_> {
-        Row { bytes: &self.block.bytes()[self.start as usize..self.end as usize], len: self.len() }
+        Row::whole(&self.block.bytes()[self.start as usize..self.end as usize], self.len())
     }
 
     #[inline]
@@ -70,7 +71,7 @@ impl Chunk {
 
     #[inline]
     pub fn size(&self) -> usize {
-        (self.end - self.start) as usize
+        (self.end - self.start - 1) as usize
     }
 
     /// The bytes that it takes beyond its row.
@@ -86,11 +87,17 @@ impl Chunk {
     /// There must be room at that end.
     #[inline]
     pub fn push(&mut self, end: End, item: &Framed) {
+        let outermost = self.row().tag(end);
         match end {
-            End::Front => self.start -= item.size() as u32,
-            End::Back => self.end += item.size() as u32,
+            End::Front => {
+                self.start -= item.size() as u32;
+                self.write(0, &item.between(0, outermost));
+            }
+            End::Back => {
+                self.end += item.size() as u32;
+                self.write(self.size() - item.size(), &item.between(outermost, 0));
+            }
         }
-        self.write(end.indexes(item.size(), self.size()).start, item);
         self.len += 1;
     }
 
@@ -103,35 +110,43 @@ impl Chunk {
         }
     }
 
-    /// Cuts out `span` of the row, and `count` items with it. At either end no byte moves.
+    /// Removes the items at `place`. At either end no byte moves.
     #[inline]
-    pub fn cut(&mut self, span: Range<usize>, count: usize) {
+    pub fn cut(&mut self, place: &Place) {
+        let span = &place.span;
         if span.start == 0 {
-            self.start += span.len() as u32;
+            self.start += place.size() as u32;
         } else {
-            self.bytes_mut().copy_within(span.end.., span.start);
-            self.end -= span.len() as u32;
+            self.bytes_mut().copy_within(span.end.., span.start + 1);
+            self.end -= place.size() as u32;
         }
-        self.len -= count as u32;
+        self.bytes_mut()[span.start] = place.link();
+        self.len -= place.count as u32;
     }
 
-    /// Puts `item` in place of `span` of the row, which holds `count` items.
-    pub fn replace(&mut self, span: Range<usize>, count: usize, item: &Framed) {
-        if item.size() == span.len() {
-            return self.write(span.start, item);
+    /// Puts `item` in place of the items at `place`.
+    pub fn replace(&mut self, place: &Place, item: &Framed) {
+        let (span, item) = (&place.span, place.holding(item));
+        if item.size() == place.size() && place.count == 1 {
+            return self.write(span.start, &item);
         }
         let (bytes, [head, body, trailer]) = (self.row().bytes, item.parts());
         let parts = [&bytes[..span.start], head, body, trailer, &bytes[span.end..]];
-        *self = Self::joining(&parts, self.len() + 1 - count);
+        *self = Self::joining(&parts, self.len() + 1 - place.count);
     }
 
-    pub fn append(&mut self, row: Row) {
-        *self = Self::joining(&[self.row().bytes, row.bytes], self.len() + row.len);
+    /// Moves all the items of `next` to its back.
+    pub fn take_from(&mut self, next: &mut Self) {
+        let mut bytes = Vec::with_capacity(self.size() + next.size() + 1);
+        bytes.extend_from_slice(self.row().bytes);
+        next.row().append_to(&mut bytes);
+        *self = Self::joining(&[&bytes], self.len() + next.len());
+        *next = Row::default().into();
     }
 
     /// Gives back its spare room, if that is worth a copy.
     pub fn shrink(&mut self) {
-        if self.capacity as usize > self.size() + self.size() / 16 {
+        if self.room(End::Front) + self.room(End::Back) > self.size() / 16 {
             *self = self.row().into();
         }
     }

@@ -11,7 +11,7 @@ use std::collections::{VecDeque, vec_deque};
 use std::ops::Range;
 
 use self::chunk::{Chunk, MOST_ROOM};
-pub use self::row::{Framed, Row};
+pub use self::row::{Framed, Place, Row};
 use super::packed::Item;
 use crate::base::slab::Mover;
 
@@ -40,9 +40,10 @@ pub struct RowLimit {
 }
 
 impl RowLimit {
+    /// Each item counts for one byte more, which it would take in Redis, so that encodings agree.
     #[inline]
     pub fn allows(self, len: usize, size: usize) -> bool {
-        len <= self.len && size <= self.size
+        len <= self.len && size + len <= self.size
     }
 }
 
@@ -58,7 +59,7 @@ pub struct Deque {
 
 impl From<Row<'_>> for Deque {
     fn from(mut row: Row) -> Self {
-        let mut deque = Self { chunks: VecDeque::new(), len: row.len, size: row.bytes.len() };
+        let mut deque = Self { chunks: VecDeque::new(), len: row.len, size: row.size() };
         while row.len > 0 {
             let first;
             (first, row) = row.split_within(MOST_ROOM);
@@ -198,10 +199,10 @@ impl Deque {
             && let Some(chunk) = self.outermost(end)
         {
             if count < chunk.len() {
-                let span = chunk.row().span_of(end.indexes(count, chunk.len()));
-                chunk.cut(span.clone(), count);
+                let place = chunk.row().place_of(end.indexes(count, chunk.len()));
+                chunk.cut(&place);
                 self.len -= count;
-                self.size -= span.len();
+                self.size -= place.size();
                 return;
             }
             count -= chunk.len();
@@ -234,18 +235,18 @@ impl Deque {
         let (position, within) = self.locate(index);
         let (chunk, replaced) = (&mut self.chunks[position], usize::from(overwrite));
         let row = chunk.row();
-        let span = row.span_of(within..within + replaced);
+        let place = row.place_of(within..within + replaced);
         self.len = self.len + 1 - replaced;
-        self.size = self.size + item.size() - span.len();
-        if limit.allows(row.len + 1 - replaced, row.bytes.len() + item.size() - span.len()) {
-            chunk.replace(span.clone(), replaced, item);
-            if item.size() < span.len() {
+        self.size = self.size + item.size() - place.size();
+        if limit.allows(row.len + 1 - replaced, row.size() + item.size() - place.size()) {
+            chunk.replace(&place, item);
+            if item.size() < place.size() {
                 self.tidy(position..position + 1, limit);
             }
             return;
         }
-        let after = Row { bytes: &row.bytes[span.end..], len: row.len - within - replaced }.into();
-        chunk.cut(span.start..chunk.size(), chunk.len() - within);
+        let after = row.split_at(within + replaced).1.into();
+        chunk.cut(&row.place_of(within..row.len));
         self.chunks.insert(position + 1, after);
         self.chunks.insert(position + 1, Chunk::joining(&item.parts(), 1));
         self.tidy(position..position + 3, limit);
@@ -259,9 +260,9 @@ impl Deque {
             let position = if end == End::Front { step } else { chunks - 1 - step };
             let chunk = &mut self.chunks[position];
             let Some(copies) = chunk.row().copies(item, most - removed, end) else { continue };
-            let span = copies.gather(item, chunk.bytes_mut());
-            self.size -= span.len();
-            chunk.cut(span, copies.count);
+            let place = copies.gather(item, chunk.bytes_mut());
+            self.size -= place.size();
+            chunk.cut(&place);
             (first, last) = (first.min(position), last.max(position));
             removed += copies.count;
             if removed == most {
@@ -288,8 +289,7 @@ impl Deque {
             if let (Some(chunk), Some(last)) = (settled.next_back(), settled.next_back())
                 && limit.allows(last.len() + chunk.len(), last.size() + chunk.size())
             {
-                last.append(chunk.row());
-                chunk.cut(0..chunk.size(), chunk.len());
+                last.take_from(chunk);
             } else {
                 kept += 1;
             }
@@ -357,7 +357,7 @@ mod tests {
 
     #[test]
     fn a_full_chunk_fills_its_block() {
-        let chunk = Chunk::joining(&[&[0; MOST_ROOM]], 0);
+        let chunk = Chunk::joining(&[&[0; MOST_ROOM + 1]], 0);
         assert_eq!(chunk.size() + chunk.overhead(), 4096);
     }
 
@@ -369,7 +369,7 @@ mod tests {
             deque.push(End::Back, &Framed::new(item), LIMIT);
         }
         assert_eq!(deque.remove(Item::new(b"common one"), usize::MAX, End::Back, LIMIT), 49_500);
-        assert_eq!((deque.rows().len(), deque.size()), (1, 500 * 12));
+        assert_eq!((deque.rows().len(), deque.size()), (1, 500 * 11));
     }
 
     #[test]
