@@ -172,7 +172,11 @@ impl Rules {
         {
             const READ_ONLY: &str =
                 "READONLY Can not run script with write flag on readonly replica";
-            return Err(if cx.is_read_only() { Error::coded(READ_ONLY) } else { error });
+            return Err(if cx.is_read_only() && cx.is_nested() {
+                Error::coded(READ_ONLY)
+            } else {
+                error
+            });
         }
         if read_only && !flags.contains(Flags::NO_WRITES) {
             return Err(Error::new("Can not execute a script with write flag using *_ro command."));

@@ -28,6 +28,7 @@ fn a_role_changes_at_once_and_is_a_setting() {
          ROLE => *5 $5 slave $9 127.0.0.1 :0 $7 connect :-1
          CONFIG GET replicaof => *2 $9 replicaof $11 127.0.0.1 0
          SET k v => -READONLY You can't write against a read only replica.
+         EVAL \"#!lua\\nreturn 1\" 0 => -READONLY You can't write against a read only replica.
          SYNC => -NOMASTERLINK Can't SYNC while not connected with my master
          FAILOVER => -ERR FAILOVER is not valid when server is a replica.
          REPLICAOF no one => +OK

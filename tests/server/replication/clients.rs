@@ -14,7 +14,7 @@ fn a_replica_refuses_writes_by_every_way() {
         client.call(&["EVAL", "return redis.call('set','k',1)", "0"]),
         "READONLY You can't",
     );
-    assert_refused(client.call(&["EVAL", "#!lua\nreturn 1", "0"]), "READONLY Can not run script");
+    assert_refused(client.call(&["EVAL", "#!lua\nreturn 1", "0"]), "READONLY You can't");
     assert_eq!(client.call(&["EVAL", "#!lua flags=no-writes\nreturn 1", "0"]), Integer(1));
     assert_refused(client.run("WAIT 1 0"), "ERR WAIT cannot be used with replica");
     assert_eq!(client.run("HELLO").field("role"), Some(&Value::bulk("replica")));
