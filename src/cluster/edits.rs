@@ -67,8 +67,26 @@ impl Map {
     /// that was away would take it for one that etcd had lost.
     pub fn expel(&mut self, id: &str) {
         let node = self.edit(id);
-        (node.cluster, node.shard) = (random_id(), random_id());
+        let [cluster, shard] =
+            [&mut node.cluster, &mut node.shard].map(|name| mem::replace(name, random_id()));
         (node.slots, node.migrating, node.importing) = Default::default();
+        self.end_moves_with(&cluster, &shard);
+    }
+
+    /// Calls off the moves to and from a shard, if that has no primary left.
+    fn end_moves_with(&mut self, cluster: &str, shard: &str) {
+        let members = || self.nodes.values().filter(|node| node.cluster == cluster);
+        if members().any(|node| node.shard == shard && node.is_primary()) {
+            return;
+        }
+        let is_partner = |node: &&Arc<Node>| {
+            node.migrating.values().chain(node.importing.values()).any(|it| it == shard)
+        };
+        for id in Vec::from_iter(members().filter(is_partner).map(|node| node.id.clone())) {
+            let node = self.edit(&id);
+            node.migrating.retain(|_, other| other != shard);
+            node.importing.retain(|_, other| other != shard);
+        }
     }
 
     pub fn reset(&mut self, is_hard: bool) {
@@ -96,12 +114,14 @@ impl Map {
         } else if primary.shard == myself.shard {
             return Ok(());
         }
+        let old_shard = myself.shard.clone();
         let followers = self.other_replicas().filter(|_| myself.is_primary());
         for id in Vec::from_iter(followers.chain([myself]).map(|node| node.id.clone())) {
             let node = self.edit(&id);
             (node.shard, node.standing) = (primary.shard.clone(), Standing::New);
             node.importing.clear();
         }
+        self.end_moves_with(&primary.cluster, &old_shard);
         Ok(())
     }
 

@@ -95,6 +95,11 @@ impl Node {
         self.standing == Standing::Primary
     }
 
+    /// Whether clients may be sent to it for some key.
+    pub fn has_duties(&self) -> bool {
+        !self.slots.is_empty() || !self.importing.is_empty()
+    }
+
     pub fn term(&self) -> Duration {
         Duration::from_millis(self.term_millis)
     }

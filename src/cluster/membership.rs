@@ -1,12 +1,13 @@
 //! This node's own record, and joining and leaving a cluster.
 
 use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::agent::Agent;
 use super::edits::unknown_node;
 use super::links::Link;
-use super::map::{Contact, Map, Node};
+use super::map::{Contact, Map, Node, Standing};
 use super::tenure::term;
 use crate::config::Config;
 use crate::resp::{Error, Result};
@@ -59,7 +60,7 @@ impl Agent {
             let config = self.config();
             let is_due = self.is_in_doubt()
                 || self.mirror().unstored().next().is_some()
-                || !described.as_ref().is_some_and(|it| std::sync::Arc::ptr_eq(it, &config));
+                || !described.as_ref().is_some_and(|it| Arc::ptr_eq(it, &config));
             if is_due && self.mirror().is_loaded {
                 let change = self.change(|map| {
                     describe_myself(&config, map);
@@ -81,7 +82,7 @@ impl Agent {
         };
         let (id, route) = super::links::within(self.patience(), asking)
             .await
-            .map_err(|cause| cause.about(format!("the node at {address}")))?;
+            .map_err(|cause| cause.into_broken().about(format!("the node at {address}")))?;
         // A node that has only just started may not have registered yet.
         let started = Instant::now();
         while !self.mirror().map.nodes.contains_key(&id) && started.elapsed() < 2 * self.patience()
@@ -115,7 +116,7 @@ impl Agent {
         self.sync().await?;
         let node = self.map().member(id).cloned();
         let is_alive = match node {
-            Some(node) if !node.slots.is_empty() => self.is_alive(&node).await,
+            Some(node) if node.has_duties() => self.is_alive(&node).await,
             _ => true,
         };
         self.change(|map| {
@@ -129,6 +130,19 @@ impl Agent {
                 return Err(Error::new("Can't forget my master!"));
             } else if is_alive && !node.slots.is_empty() {
                 return Err(Error::new("Can't forget a node that is up and has slots"));
+            } else if is_alive && node.has_duties() {
+                return Err(Error::new("Can't forget a node that is up and importing a slot"));
+            }
+            let can_take_over = |replica: &&Arc<Node>| {
+                replica.standing != Standing::New && self.mirror().presence(&replica.id).is_some()
+            };
+            if node.has_duties()
+                && let Some(heir) = map.replicas_of(&node.shard).find(can_take_over)
+            {
+                return Err(Error::new(format!(
+                    "Its replica {} has its keys: send CLUSTER FAILOVER FORCE there first",
+                    heir.id
+                )));
             }
             map.expel(id);
             Ok(())

@@ -159,10 +159,10 @@ impl Cluster {
         }
         let view = &mut *self.view.borrow_mut();
         self.turn_away_waiters(view, engine);
-        let wanted = view.primary_address(engine.config.tls_replication);
+        let (address, id) = view.upstream(engine.config.tls_replication);
         engine.role.node_id = Some(view.map.me.clone());
-        if wanted != engine.config.replicaof {
-            self.has_news.set(shard::set_primary(engine, wanted).is_err());
+        if address != engine.config.replicaof || id != engine.role.primary_id {
+            self.has_news.set(shard::set_primary(engine, address, id).is_err());
             view.take_effect(engine);
         }
     }
@@ -243,7 +243,9 @@ impl Service for Cluster {
 
 impl Router for Cluster {
     fn route(&self, engine: &mut Engine, id: CommandId, words: &[&[u8]]) -> Result<bool> {
-        match self.view.borrow().route(engine, id, words) {
+        // A waiter can be woken from inside an errand, which may be changing the view.
+        let Ok(view) = self.view.try_borrow() else { return Ok(false) };
+        match view.route(engine, id, words) {
             Ok(()) => Ok(true),
             // A command that is only being queued is judged again by EXEC.
             Err(Detour::Later) => Ok(engine.client().mode.contains(Mode::MULTI)

@@ -18,6 +18,7 @@ use super::service::Cluster;
 use super::view::View;
 use crate::base::slot_set::SlotSet;
 use crate::engine::{Engine, Routing};
+use crate::persist::copies;
 use crate::replication::shard;
 
 pub struct Prepared {
@@ -41,7 +42,7 @@ pub fn prepare(engine: &mut Engine) -> io::Result<Option<Prepared>> {
     }
     tracing::info!("This is node {} under the name {}", saved.map.me, config.cluster_name);
     let view = View::new(saved.map.clone());
-    config.replicaof = view.primary_address(config.tls_replication);
+    (config.replicaof, engine.role.primary_id) = view.upstream(config.tls_replication);
     engine.role.node_id = Some(saved.map.me.clone());
     engine.update_observers();
     Ok(Some(Prepared { etcd, copy, saved, view }))
@@ -54,7 +55,7 @@ impl Prepared {
         let has_heir = saved.map.other_replicas().any(|node| node.standing == Standing::InSync);
         // A replica may have been promoted since, with files from before its last full sync.
         let may_lack_writes = !saved.map.myself().is_primary()
-            || !engine.config.appendonly && (has_heir || !saved.is_current);
+            || !copies::has_resumed_log(engine) && (has_heir || !saved.is_current);
         let abdicates = may_lack_writes && shard::offset(engine).is_none();
         engine.role.refuses_syncs = true;
 

@@ -120,10 +120,18 @@ impl View {
         engine.started_nanos() < self.permit_nanos
     }
 
-    /// The primary that replication should follow.
-    pub fn primary_address(&self, wants_tls: bool) -> Option<HostAndPort> {
-        let contact = &self.map.my_primary().filter(|node| node.id != self.map.me)?.contact;
-        Some(HostAndPort { host: contact.ip.clone(), port: contact.port_for(wants_tls) })
+    /// Where replication should follow from, and the id of the node that must be there. A replica
+    /// whose primary has left the cluster has none, and is a replica still.
+    pub fn upstream(&self, wants_tls: bool) -> (Option<HostAndPort>, Option<Id>) {
+        match self.map.my_primary() {
+            Some(primary) if primary.id == self.map.me => (None, None),
+            Some(primary) => {
+                let (host, port) =
+                    (primary.contact.ip.clone(), primary.contact.port_for(wants_tls));
+                (Some(HostAndPort { host, port }), Some(primary.id.clone()))
+            }
+            None => (Some(HostAndPort { host: "?".into(), port: 0 }), None),
+        }
     }
 
     /// Tells the engine which slots it may serve without asking, and until when.

@@ -95,9 +95,9 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
     }
     let mut values = present.iter().filter_map(|key| cx.db.peek_any(Key::new(key)));
     values.try_for_each(|stored| cx.workroom().afford_payload(stored))?;
-    if let Some(slot) = cluster::moving_slot(cx, present[0], port)
-        && !copies
+    if !copies
         && target.database == 0
+        && let Some(slot) = cluster::moving_slot(cx, present[0], target)
     {
         let mut requests = Reply::default();
         for stored in present.iter().filter_map(|key| cx.db.peek_any(Key::new(key))) {

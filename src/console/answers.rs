@@ -117,10 +117,8 @@ fn slow_command(engine: &Engine, user: &User, entry: &SlowEntry) -> Option<SlowC
     let by_name = |len: usize| engine.table.find_full(&words.get(..len)?.join(&b'|'));
     let command = engine.table[by_name(2).or_else(|| by_name(1))?].command;
     // A request that was cut short may be too short for its keys to be found.
-    let specs = command
-        .keys
-        .iter()
-        .filter(|spec| command.accepts(words.len()) && !spec.flags.contains("not_key"));
+    let specs =
+        command.keys.iter().filter(|spec| command.accepts(words.len()) && spec.is_of_keys());
     let mut keys =
         specs.filter_map(|spec| spec.positions(&words)).flatten().map(|at| words[at]).peekable();
     let has_keys = keys.peek().is_some();

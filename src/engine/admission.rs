@@ -37,6 +37,9 @@ impl Engine {
     fn check(&mut self, id: CommandId, words: &[&[u8]]) -> Result<bool> {
         let (command, flags, mode) =
             (self.table[id].command, self.table[id].flags, self.client().mode);
+        if mode.contains(Mode::SURPLUS) && command.name != "cluster|peer" {
+            return Err(self.turn_away_surplus());
+        }
         if !command.accepts(words.len()) {
             return Err(Error::arity(command.name));
         }

@@ -14,6 +14,9 @@ use crate::keyspace::Key;
 use crate::resp::{Error, Result};
 use crate::types::Kind;
 
+/// How soon a woken command is tried again, while its slot is held up.
+const ROUTING_PAUSE: Millis = 5;
+
 /// What a command waits for.
 pub struct Wait<'a> {
     pub keys: &'a [&'a [u8]],
@@ -296,20 +299,28 @@ impl Engine {
             if (parked.any_change || kind == Some(parked.kind))
                 && !waiter.mode.contains(Mode::KILLED)
             {
-                self.run_again(client);
+                self.run_again(client, key);
             }
         }
     }
 
-    fn run_again(&mut self, client: ClientKey) {
+    fn run_again(&mut self, client: ClientKey, key: &[u8]) {
         let parked = self.clients[client].parked.take().expect("a waiter is parked");
         let words: Vec<&[u8]> = parked.words.iter().map(AsRef::as_ref).collect();
         self.blocking.is_served = true;
         self.as_client(client, |engine| {
             let start = engine.reply.mark();
-            if let Err(error) = engine.authorize(parked.command, &words, Context::Request) {
-                engine.refuse(parked.command, &error);
-                return engine.drop_unwanted_reply(start);
+            let authorized = engine.authorize(parked.command, &words, Context::Request);
+            match authorized.and_then(|()| engine.ask_router(parked.command, &words)) {
+                Ok(true) => {}
+                Ok(false) => {
+                    engine.blocking.is_served = false;
+                    return engine.wake_waiters_at(key, engine.db.now() + ROUTING_PAUSE);
+                }
+                Err(error) => {
+                    engine.refuse(parked.command, &error);
+                    return engine.drop_unwanted_reply(start);
+                }
             }
             engine.call(parked.command, &words, None);
             if engine.blocking.is_served {

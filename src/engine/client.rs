@@ -69,6 +69,8 @@ bitflags::bitflags! {
         const READONLY = 1 << 21;
         /// It is another node of the cluster.
         const PEER = 1 << 22;
+        /// It came when `maxclients` was reached, and may only show that it is another node.
+        const SURPLUS = 1 << 23;
     }
 }
 
@@ -270,6 +272,9 @@ impl std::ops::IndexMut<ClientKey> for Clients {
     }
 }
 
+/// Connections past `maxclients` that a cluster lets in, as other nodes use the same port.
+const MOST_SURPLUS: usize = 128;
+const FULL: &str = "max number of clients reached";
 const PROTECTED_MODE: &str = "DENIED Ochre is in protected mode: no password is set, so it serves \
     only clients on its own machine. To let others in, set a password with 'requirepass' in \
     redis.conf, on the command line or by CONFIG SET from this machine. On a network that you \
@@ -283,8 +288,10 @@ impl Engine {
 
     /// Admits a new connection, or gives the error to send before closing it.
     pub fn connect(&mut self, endpoints: Endpoints) -> Result<ClientKey> {
-        let refusal = if self.clients.count() >= self.config.maxclients {
-            Some(Error::new("max number of clients reached"))
+        let surplus = self.clients.count().checked_sub(self.config.maxclients);
+        let most_surplus = if self.config.cluster_enabled { MOST_SURPLUS } else { 0 };
+        let refusal = if surplus >= Some(most_surplus) {
+            Some(Error::new(FULL))
         } else if self.is_protected_from(&endpoints) {
             Some(Error::coded(PROTECTED_MODE))
         } else {
@@ -298,7 +305,16 @@ impl Engine {
         self.clients.last_id += 1;
         let key = self.add_client(self.clients.last_id, endpoints);
         self.log_out(key);
+        self.clients[key].mode.set(Mode::SURPLUS, surplus.is_some());
         Ok(key)
+    }
+
+    /// Refuses the running client after all, as it is no node of the cluster.
+    #[cold]
+    pub(super) fn turn_away_surplus(&mut self) -> Error {
+        self.stats.rejected_connections += 1;
+        self.client_mut().mode |= Mode::CLOSING;
+        Error::new(FULL)
     }
 
     /// Makes the client that runs a primary's commands. The server is never told to attend to it.

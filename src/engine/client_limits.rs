@@ -4,6 +4,9 @@ use super::{Client, ClientKey, Engine, Mode};
 use crate::base::clock::Millis;
 use crate::config::OutputLimit;
 
+/// The time that a connection past `maxclients` has to show that it is a node.
+const SURPLUS_STAY: Millis = 1000;
+
 impl Client {
     fn exceeds(&mut self, limit: OutputLimit, now: Millis) -> bool {
         let unsent = self.unsent_len();
@@ -71,7 +74,9 @@ impl Engine {
         let keys: Vec<_> = self.clients.iter().map(|(key, _)| key).collect();
         for key in keys {
             let client = &self.clients[key];
-            let is_idle = idle_limit > 0 && self.db.now() - client.last_active > idle_limit;
+            let now = self.db.now();
+            let is_idle = idle_limit > 0 && now - client.last_active > idle_limit
+                || client.mode.contains(Mode::SURPLUS) && now - client.connected_at > SURPLUS_STAY;
             if is_idle
                 && !client.mode.intersects(
                     Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR | Mode::LINKS | Mode::PEER,

@@ -70,6 +70,11 @@ pub const fn counted_keys(index: usize, flags: &'static str) -> KeySpec {
 }
 
 impl KeySpec {
+    /// False for shard channels, which only have a slot.
+    pub fn is_of_keys(&self) -> bool {
+        !self.flags.contains("not_key")
+    }
+
     /// The positions of the keys in `words`, or `None` if the words do not fit the specification.
     #[inline]
     pub fn positions(&self, words: &[&[u8]]) -> Option<StepBy<Range<usize>>> {

@@ -21,8 +21,9 @@ pub struct Role {
     pub serves_old_data: bool,
     /// The running commands are a primary's or a log's.
     pub is_replaying: bool,
-    /// In a cluster, the name by which this server's primary knows it.
+    /// In a cluster, the name by which this server's primary knows it, and that primary's own.
     pub node_id: Option<String>,
+    pub primary_id: Option<String>,
     /// A primary that may have lost its data must not empty its replicas.
     pub refuses_syncs: bool,
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.

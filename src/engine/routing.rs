@@ -95,13 +95,18 @@ impl Engine {
         }
     }
 
-    /// False if the command has been stalled, or if a transaction has been refused.
-    #[inline(never)]
-    pub(super) fn route(&mut self, id: CommandId, words: &[&[u8]]) -> Result<bool> {
+    /// As [`Router::route`].
+    pub(super) fn ask_router(&mut self, id: CommandId, words: &[&[u8]]) -> Result<bool> {
         // What another node sends may be out of date, whoever has the slot now.
         let is_clear = !self.client().mode.contains(Mode::PEER) && self.is_at_home(id, words);
         let Some(routing) = self.routing.as_ref().filter(|_| !is_clear) else { return Ok(true) };
-        match routing.router.clone().route(self, id, words) {
+        routing.router.clone().route(self, id, words)
+    }
+
+    /// False if the command has been stalled, or if a transaction has been refused.
+    #[inline(never)]
+    pub(super) fn route(&mut self, id: CommandId, words: &[&[u8]]) -> Result<bool> {
+        match self.ask_router(id, words) {
             Ok(false) => self.stall(id, words),
             // Clients follow a redirection only if it is not wrapped in EXECABORT.
             Err(error) if self.table[id].flags.contains(Flags::RUNS_QUEUE) => {

@@ -140,6 +140,7 @@ fn recover(persistence: &Persistence, engine: &mut Engine) -> io::Result<()> {
         log => (log.and_then(|log| log.manifest), None),
     };
     let resumes = manifest.is_some();
+    persistence.keeper.borrow_mut().has_resumed_log = resumes;
     folder.adopt(manifest.unwrap_or_default(), covered);
     if keeps_data {
         folder.remove_unfinished_snapshots();

@@ -78,6 +78,7 @@ pub struct Request {
     pub config: Config,
     pub primary: HostAndPort,
     pub node_id: Option<String>,
+    pub primary_id: Option<String>,
     /// The stream that the data has come from, and how much of it.
     pub position: Option<(String, u64)>,
     /// Whether the other server is to become a primary first.
@@ -173,6 +174,9 @@ impl Attempt {
 fn run(request: &Request, progress: &Progress) -> io::Result<(Stream, Answer)> {
     let mut stream = connect(&request.config, &request.primary)?;
     progress.reach(Step::Greeting, &stream.socket)?;
+    if let Some(id) = &request.primary_id {
+        identify(&mut stream, id)?;
+    }
     greet(&mut stream, request)?;
     let (id, next) = match &request.position {
         Some((id, offset)) => (id.as_str(), (offset + 1).to_string()),
@@ -214,6 +218,16 @@ fn connect(config: &Config, primary: &HostAndPort) -> io::Result<Stream> {
     socket.set_write_timeout(Some(timeout))?;
     let tls = config.tls_replication.then(|| tls::dial(config, &primary.host)).transpose();
     Ok(Stream { socket, tls: tls.map_err(io::Error::other)? })
+}
+
+/// Another server may have been given the address, and its data must not replace the shard's.
+fn identify(stream: &mut Stream, id: &str) -> io::Result<()> {
+    let line = stream.ask(&["CLUSTER", "PEER", "who"])?;
+    match line.strip_prefix('+') {
+        Some(found) if found == id => Ok(()),
+        Some(found) => Err(io::Error::other(format!("it is node {found}, and not {id}"))),
+        None => Err(refusal("CLUSTER PEER", &line)),
+    }
 }
 
 fn greet(stream: &mut Stream, Request { config, node_id, .. }: &Request) -> io::Result<()> {

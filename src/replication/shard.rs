@@ -11,10 +11,15 @@ use crate::resp::Result;
 /// A replica speaks at least once a second.
 const LONGEST_SILENCE: Millis = 3000;
 
-/// Follows `primary`, or no one. It fails while a primary's commands are running.
-pub fn set_primary(engine: &mut Engine, primary: Option<HostAndPort>) -> Result<()> {
+/// Follows the node `id` at `address`, or no one. It fails while a primary's commands are running.
+pub fn set_primary(
+    engine: &mut Engine,
+    address: Option<HostAndPort>,
+    id: Option<String>,
+) -> Result<()> {
     with_node(engine, |node, engine| {
-        match primary {
+        engine.role.primary_id = id;
+        match address {
             Some(primary) => node.follow(engine, primary),
             None => node.promote(engine),
         }

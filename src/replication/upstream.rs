@@ -99,11 +99,16 @@ impl Node {
         }
         // From here on, the backlog takes only what the primary sends.
         engine.stream_effects(false);
+        if engine.role.node_id.is_some() && engine.role.primary_id.is_none() {
+            upstream.phase = Phase::Halted;
+            return;
+        }
         let backlog = engine.effects.backlog.as_ref();
         let request = Request {
             config: engine.config.clone(),
             primary: upstream.address.clone(),
             node_id: engine.role.node_id.clone(),
+            primary_id: engine.role.primary_id.clone(),
             position: backlog.map(|backlog| (self.history.id.clone(), backlog.end())),
             hands_over: self.failover.is_some(),
             uses_file: loading::needs_file(engine),

@@ -157,6 +157,13 @@ impl Server {
         assert!(self.becomes_ready(), "it did not start again:\n{}", self.log());
     }
 
+    /// As `restart`, on another port from now on.
+    pub fn restart_on(&mut self, port: u16) {
+        self.port = port;
+        self.command.args(["--port", &port.to_string()]);
+        self.restart(&[]);
+    }
+
     fn becomes_ready(&mut self) -> bool {
         let started = Instant::now();
         while self.exit_status().is_none() {

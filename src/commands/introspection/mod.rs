@@ -101,7 +101,7 @@ fn keys(cx: &mut Engine, args: &mut Args, with_flags: bool) -> Result<()> {
         .table
         .resolve_as_named(words)
         .ok_or_else(|| Error::new("Invalid command specified"))?];
-    if row.command.keys.is_empty() {
+    if !row.command.keys.iter().any(|spec| spec.is_of_keys()) {
         return Err(Error::new("The command has no key arguments"));
     }
     if !row.command.accepts(words.len()) {

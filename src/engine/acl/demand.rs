@@ -37,7 +37,7 @@ pub(super) struct Demand {
 
 impl Demand {
     pub fn of(row: &Row) -> Self {
-        let specs = row.command.keys.iter().filter(|spec| !spec.flags.contains("not_key"));
+        let specs = row.command.keys.iter().filter(|spec| spec.is_of_keys());
         let keys = Vec::from_iter(specs.map(|spec| (spec, rights_for(spec.flags))));
         let sole_key = match keys[..] {
             [

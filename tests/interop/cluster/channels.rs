@@ -93,3 +93,17 @@ fn those_who_wait_on_a_slot_are_told_when_it_moves() {
     assert_each_arrives_once(&cluster, &[0], "SPUBLISH c", &mut staying);
     await_ok(&cluster, 1, "SET b here");
 }
+
+#[test]
+#[ignore = "needs the peers: run .ci/install-peers"]
+fn a_waiting_consumer_is_sent_after_its_stream() {
+    let cluster = Cluster::ochre(2, &[0], &[]);
+    cluster.run(0, "XGROUP CREATE b workers $ MKSTREAM");
+    let mut consumer = cluster.client(0);
+    consumer.send(&["XREADGROUP", "GROUP", "workers", "w", "BLOCK", "0", "STREAMS", "b", ">"]);
+    cluster[0].await_field("blocked_clients", "1");
+    cluster.open_slot(SLOT_B, 0, 1);
+    cluster.migrate("b", 0, 1);
+    let ask = format!("ASK {SLOT_B} 127.0.0.1:{}", cluster[1].port());
+    assert_eq!(consumer.read().value, Value::error(&ask));
+}

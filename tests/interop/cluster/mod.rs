@@ -4,6 +4,7 @@ mod addresses;
 mod channels;
 mod failover;
 mod outages;
+mod removal;
 mod replies;
 mod stale;
 mod tools;
