@@ -82,7 +82,16 @@ impl<'a> Item<'a> {
     #[inline(always)]
     pub fn is_within(self, len: usize) -> bool {
         const LONGEST_INTEGER: usize = 20;
-        matches!(self, Self::Integer(_)) && len >= LONGEST_INTEGER || self.text_len() <= len
+        match self {
+            Self::Bytes(text) => text.len() <= len,
+            Self::Integer(_) => len >= LONGEST_INTEGER || self.text_len() <= len,
+        }
+    }
+
+    /// No less than the size of its encoding, and quicker to find.
+    #[inline(always)]
+    pub fn most_size(self) -> usize {
+        size_of::<[u8; 9]>() + if let Self::Bytes(text) = self { text.len() } else { 0 }
     }
 
     #[inline(always)]
@@ -102,6 +111,21 @@ impl<'a> Item<'a> {
         let mut head = [tag; 9];
         head[1..].copy_from_slice(&number.to_le_bytes());
         Encoded { head, head_len: 1 + number_len, body }
+    }
+
+    /// Appends its encoding. Each kind gets code of its own, with nothing left to decide.
+    #[inline(always)]
+    pub fn append_to(self, bytes: &mut Vec<u8>) {
+        match self {
+            Self::Bytes(text) if text.len() < SMALL_INTEGER.into() => {
+                Self::Bytes(text).encode().append_to(bytes);
+            }
+            Self::Integer(number) => {
+                let Encoded { head, head_len, .. } = Self::Integer(number).encode();
+                append_part(bytes, &head, head_len.into());
+            }
+            long => long.encode().append_to(bytes),
+        }
     }
 
     /// The item at the start of `bytes`, and how many of them it takes.

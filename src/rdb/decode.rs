@@ -93,7 +93,7 @@ pub fn read_value(input: &mut impl Source, format: Format, build: Builder) -> Re
 fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> Result<Entry> {
     match format {
         Format::String => unreachable!("a string is no collection"),
-        Format::List => counted(input, build, |list, _, run| extend_list(list, run.of(Run::item))),
+        Format::List => counted(input, build, |list, _, run| extend_list(list, run.items())),
         Format::ListZiplist => packed(input, build, |list, bytes| {
             extend_list(list, ziplist::items(bytes)?.canonical())
         }),
@@ -112,9 +112,7 @@ fn read_collection(input: &mut impl Source, format: Format, build: Builder) -> R
             })
         }),
 
-        Format::Set => {
-            counted(input, build, |set, len, run| extend_set(set, len, run.of(Run::item)))
-        }
+        Format::Set => counted(input, build, |set, len, run| extend_set(set, len, run.items())),
         Format::SetIntset => {
             packed(input, build, |set, bytes| extend_set(set, 0, intset::items(bytes)?.canonical()))
         }

@@ -162,12 +162,21 @@ impl<'a> Reader<'a> {
         self.string_from(head)
     }
 
+    /// The next string, if it is plain and its length takes one byte, as with most elements.
+    #[inline(always)]
+    pub(super) fn short_string(&mut self) -> Option<&'a [u8]> {
+        let (&len @ ..0x40, rest) = self.rest.split_first()? else { return None };
+        let text;
+        (text, self.rest) = rest.split_at_checked(len.into())?;
+        Some(text)
+    }
+
     #[inline(always)]
     pub(super) fn string_head(&mut self) -> Result<StringHead> {
         Ok(match self.byte()? {
-            INTEGER_8 => StringHead::Integer(self.signed(1)?),
-            INTEGER_16 => StringHead::Integer(self.signed(2)?),
-            INTEGER_32 => StringHead::Integer(self.signed(4)?),
+            INTEGER_8 => StringHead::Integer(i8::from_le_bytes(self.array()?).into()),
+            INTEGER_16 => StringHead::Integer(i16::from_le_bytes(self.array()?).into()),
+            INTEGER_32 => StringHead::Integer(i32::from_le_bytes(self.array()?).into()),
             COMPRESSED => StringHead::Compressed {
                 packed_len: string_len(self.length()?)?,
                 len: string_len(self.length()?)?,

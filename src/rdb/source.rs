@@ -109,9 +109,20 @@ impl<'r> Run<'r, '_> {
         )
     }
 
+    #[inline(always)]
+    pub fn items(self) -> impl Iterator<Item = Result<Item<'r>>> {
+        self.of(
+            #[inline(always)]
+            |run| run.item(),
+        )
+    }
+
     /// The next string, as a canonical item.
     #[inline(always)]
     pub fn item(&mut self) -> Result<Item<'r>> {
+        if let Some(text) = self.input.short_string() {
+            return Ok(Item::new(text));
+        }
         Ok(Item::new(match self.input.string_head()? {
             StringHead::Integer(number) => return Ok(Item::Integer(number)),
             StringHead::Plain(len) => self.input.take(len)?,

@@ -95,34 +95,38 @@ impl Operator {
         let mut result = Vec::with_capacity(len);
         for start in (0..len).step_by(COMBINED_AT_ONCE) {
             let end = len.min(start + COMBINED_AT_ONCE);
-            let parts = sources.iter().map(|all| &all[start.min(all.len())..end.min(all.len())]);
+            let mut parts =
+                sources.iter().map(|all| &all[start.min(all.len())..end.min(all.len())]);
+            let first = parts.next().unwrap_or_default();
+            let if_alone = if self == Self::And { first } else { &[] };
+            result.extend_from_slice(parts.next().unwrap_or(if_alone));
             result.resize(end, 0);
             vectorised(
                 #[inline(always)]
-                || self.combine_block(&mut result[start..], parts),
+                || self.combine_block(&mut result[start..], first, parts),
             );
         }
         result
     }
 
-    /// `block` starts as zeros.
+    /// `block` starts as the second source, and `parts` are those after it.
     #[inline(always)]
-    fn combine_block<'a>(self, block: &mut [u8], mut parts: impl Iterator<Item = &'a [u8]>) {
-        let first = parts.next().unwrap_or_default();
+    fn combine_block<'a>(
+        self,
+        block: &mut [u8],
+        first: &'a [u8],
+        parts: impl Iterator<Item = &'a [u8]>,
+    ) {
         if self == Self::One {
             let mut seen = [0; COMBINED_AT_ONCE];
-            seen[..first.len()].copy_from_slice(first);
-            block[..first.len()].copy_from_slice(first);
-            for part in parts {
+            seen[..block.len()].copy_from_slice(block);
+            for part in parts.chain([first]) {
                 for ((once, seen), byte) in block.iter_mut().zip(&mut seen).zip(part) {
                     *once = *once & !byte | byte & !*seen;
                     *seen |= byte;
                 }
             }
             return;
-        }
-        if self == Self::And {
-            block.fill(0xff);
         }
         for other in parts {
             match self {

@@ -24,11 +24,11 @@ impl Packer {
         if deadline.is_some() && self.earliest.is_none() {
             self.make_timed();
         }
-        let size = field.encode().size() + value.encode().size();
         let fits = self.starts.len() < self.most_fields
             && field.is_within(self.longest_text)
             && value.is_within(self.longest_text)
-            && self.bytes.len() + size + FIELD_OVERHEAD <= MOST_BYTES;
+            && self.bytes.len() + field.most_size() + value.most_size() + FIELD_OVERHEAD
+                <= MOST_BYTES;
         if fits {
             self.write((field, value), deadline);
         }
@@ -38,11 +38,11 @@ impl Packer {
     #[inline(always)]
     fn write(&mut self, (field, value): Pair, deadline: Option<Millis>) {
         self.starts.push(self.bytes.len() as u32);
-        field.encode().append_to(&mut self.bytes);
-        value.encode().append_to(&mut self.bytes);
+        field.append_to(&mut self.bytes);
+        value.append_to(&mut self.bytes);
         if let Some(earliest) = &mut self.earliest {
             *earliest = deadline.map_or(*earliest, |deadline| deadline.min(*earliest));
-            Item::Integer(deadline.unwrap_or(0)).encode().append_to(&mut self.bytes);
+            Item::Integer(deadline.unwrap_or(0)).append_to(&mut self.bytes);
         }
     }
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Scored;
-use crate::collections::packed::{Cursor, Encoded, Item, size_at};
+use crate::collections::packed::{Cursor, Item, size_at};
 use crate::types::counted::{self, COUNT_LEN};
 
 /// Doubles up to this size that are whole convert to integers and back exactly.
@@ -15,7 +15,9 @@ const LARGEST_WHOLE: f64 = (1u64 << 62) as f64;
 /// Gives `write` the pieces that make up a member.
 #[inline]
 pub fn encode<R>(member: Scored, write: impl FnOnce(&[&[u8]]) -> R) -> R {
-    with_items(member, |name, score| write([name.parts(), score.parts()].as_flattened()))
+    with_items(member, |name, score| {
+        write([name.encode().parts(), score.encode().parts()].as_flattened())
+    })
 }
 
 #[inline(always)]
@@ -31,11 +33,11 @@ pub fn append(member: Scored, bytes: &mut Vec<u8>) {
 }
 
 #[inline(always)]
-fn with_items<R>(member: Scored, write: impl FnOnce(Encoded, Encoded) -> R) -> R {
+fn with_items<R>(member: Scored, write: impl FnOnce(Item, Item) -> R) -> R {
     let (whole, bytes) = (member.score as i64, member.score.to_le_bytes());
     let is_whole = whole as f64 == member.score && member.score.abs() <= LARGEST_WHOLE;
-    let score = if is_whole { Item::Integer(whole) } else { Item::Bytes(&bytes) }.encode();
-    write(member.name.canonical().encode(), score)
+    let score = if is_whole { Item::Integer(whole) } else { Item::Bytes(&bytes) };
+    write(member.name.canonical(), score)
 }
 
 #[inline(always)]
