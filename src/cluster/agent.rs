@@ -5,7 +5,7 @@ use std::cell::{Cell, Ref, RefCell};
 use std::fmt::Display;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
@@ -19,7 +19,7 @@ use super::local_copy::{LocalCopy, Saved};
 use super::map::{Map, Node};
 use super::mirror::Mirror;
 use super::standing::Vouching;
-use super::tenure::Tenure;
+use super::tenure::{Holding, Tenure};
 use crate::config::Config;
 use crate::resp::{Error, Result};
 
@@ -36,6 +36,27 @@ pub fn frozen(cause: impl Display) -> Error {
     Error::new(format!("The cluster's map cannot be changed now: {cause}"))
 }
 
+/// Tells the log when etcd fails and recovers, but seldom: one that is full fails only some calls.
+#[derive(Default)]
+struct Complaints {
+    last: Option<Instant>,
+    is_open: bool,
+}
+
+impl Complaints {
+    fn note(&mut self, trouble: Option<&str>) {
+        const REST: Duration = Duration::from_secs(30);
+        match trouble {
+            Some(trouble) if !self.is_open && self.last.is_none_or(|at| at.elapsed() > REST) => {
+                *self = Self { last: Some(Instant::now()), is_open: true };
+                tracing::warn!("Cannot use etcd: {trouble}");
+            }
+            None if std::mem::take(&mut self.is_open) => tracing::info!("etcd can be used again"),
+            _ => {}
+        }
+    }
+}
+
 pub struct Agent {
     pub desk: Desk,
     pub etcd: Etcd,
@@ -44,6 +65,7 @@ pub struct Agent {
     pub tenure: Tenure,
     pub vouching: Vouching,
     pub etcd_trouble: RefCell<Option<String>>,
+    complaints: RefCell<Complaints>,
     config: RefCell<Arc<Config>>,
     mirror: RefCell<Mirror>,
     /// The members as the engine was last told them.
@@ -78,6 +100,7 @@ impl Agent {
             tenure: Tenure::new(&saved),
             vouching: Vouching::default(),
             etcd_trouble: RefCell::default(),
+            complaints: RefCell::default(),
             mirror: Mirror::new(&config.cluster_name, saved.map.clone()).into(),
             published: saved.map.clone().into(),
             config: config.into(),
@@ -99,6 +122,9 @@ impl Agent {
 
     pub fn configure(&self, config: Arc<Config>) {
         self.etcd.set_patience(patience(&config));
+        if !config.appendonly && self.tenure.has_whole_log.take() {
+            self.wants_save.notify_one();
+        }
         self.config.replace(config);
     }
 
@@ -133,11 +159,8 @@ impl Agent {
     /// Notes whether a call to etcd worked.
     pub fn heed<T>(&self, outcome: Result<T, etcd::Error>) -> Result<T> {
         let trouble = outcome.as_ref().err().map(ToString::to_string);
-        match (self.etcd_trouble.replace(trouble.clone()), trouble) {
-            (None, Some(trouble)) => tracing::warn!("Cannot use etcd: {trouble}"),
-            (Some(_), None) => tracing::info!("etcd can be used again"),
-            _ => {}
-        }
+        self.complaints.borrow_mut().note(trouble.as_deref());
+        self.etcd_trouble.replace(trouble);
         outcome.map_err(|error| {
             // The watch may be on a member that has gone silent.
             self.wants_reload.notify_one();
@@ -335,10 +358,12 @@ impl Agent {
         if next.map.myself().is_primary() && !self.tenure.is_recorded.get() {
             // The engine has first to finish its log, if that is older than its last full sync.
             let is_promoted = self.desk.until(|view, engine| {
-                (!(view.map.myself().is_primary() && engine.is_replica())).then_some(())
+                (!(view.map.myself().is_primary() && engine.is_replica()))
+                    .then(|| Holding::of(engine))
             });
-            is_promoted.await;
+            self.tenure.note(is_promoted.await);
         }
+        next.has_whole_log = self.tenure.has_whole_log.get();
         let copy = self.copy.clone();
         let written = tokio::task::spawn_blocking(move || copy.write(&next).map(|()| next)).await;
         *saved = written.map_err(frozen)?.map_err(frozen)?;
@@ -361,6 +386,7 @@ impl Agent {
             let is_due = saved.is_current != is_current
                 || !self.tenure.is_recorded.get()
                 || saved.must_wait != self.tenure.must_wait()
+                || saved.has_whole_log != self.tenure.has_whole_log.get()
                 || is_current && saved.map != *self.map();
             if is_due {
                 let failure = self.save(&mut saved, is_current).await.err();

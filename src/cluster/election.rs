@@ -36,7 +36,7 @@ impl Agent {
     /// a lease, so the most current one wins.
     fn outbid(&self, map: &Map) -> Option<Vec<Id>> {
         let mirror = self.mirror();
-        let own = (mirror.presence(&map.me)?.bid?, &map.me);
+        let own = (mirror.presence(&map.me).filter(|it| it.stands)?.bid?, &map.me);
         let primary = map.my_primary()?;
         if map.myself().standing != Standing::InSync
             || self.tenure.must_wait()
@@ -128,25 +128,57 @@ impl Agent {
     }
 
     /// For a node that may have started without its latest data: it does not serve as a primary while a
-    /// replica that has them can take over.
+    /// replica may have them.
     async fn abdicate(&self) {
-        let has_heir = |waited: Duration| {
-            let (mirror, map, term) = (self.mirror(), self.map(), self.myself().term());
-            // After an outage of etcd, it may have yet to take a new lease.
-            let stands = |id| mirror.presence(id).map_or(waited < term, |presence| presence.stands);
-            let mut in_sync = map.other_replicas().filter(|it| it.standing == Standing::InSync);
-            waited < 4 * term + 20 * TICK && in_sync.any(|node| stands(&node.id))
-        };
-        let mut since = Instant::now();
+        // One that was meant to keep every write waits for as long as it takes.
+        let has_lost_log = self.myself().is_primary() && self.config().appendonly;
+        let (mut since, mut has_warned) = (Instant::now(), false);
         while !self.has_copy().await {
             let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
+            let (waited, term) = (since.elapsed(), self.myself().term());
+            let is_late = waited > 4 * term + 20 * TICK;
             if !has_etcd || !self.myself().is_primary() {
                 since = Instant::now();
-            } else if !has_heir(since.elapsed()) {
+            } else if !self.may_have_heir(has_lost_log || waited < term) || is_late && !has_lost_log
+            {
                 break;
+            } else if self.appointee(&self.map(), waited > term).is_some() {
+                let appointing = self.change(|map| {
+                    let heir = self.appointee(map, waited > term);
+                    Ok(heir.inspect(|heir| map.promote(heir, false, &[])))
+                });
+                if let Ok(Some(heir)) = appointing.await {
+                    tracing::warn!("Giving way to node {heir}, as this node lacks its data");
+                }
+            } else if is_late && !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!(
+                    "Not serving: this node has lost its log, and a replica may have the data. Send \
+                     that CLUSTER FAILOVER FORCE, or if it is gone for good, FORGET it"
+                );
             }
             self.rest().await;
         }
+    }
+
+    /// After an outage of etcd, a replica may have yet to take a new lease.
+    fn may_have_heir(&self, counts_absent: bool) -> bool {
+        let (mirror, map) = (self.mirror(), self.map());
+        let mut in_sync = map.other_replicas().filter(|it| it.standing == Standing::InSync);
+        in_sync.any(|node| mirror.presence(&node.id).map_or(counts_absent, |it| it.has_data))
+    }
+
+    /// The most current of the replicas, if all have restarted and so none stands for election.
+    fn appointee(&self, map: &Map, skips_absent: bool) -> Option<Id> {
+        let (mirror, mut best) = (self.mirror(), None);
+        for node in map.other_replicas().filter(|it| it.standing == Standing::InSync) {
+            match mirror.presence(&node.id) {
+                Some(presence) if presence.stands => return None,
+                Some(presence) => best = best.max(presence.bid.map(|bid| (bid, &node.id))),
+                None if skips_absent => {}
+                None => return None,
+            }
+        }
+        best.filter(|_| map.myself().is_primary()).map(|(_, id)| id.clone())
     }
 
     /// Whether the data is known to be that of some point in a primary's stream.

@@ -21,6 +21,9 @@ pub struct Saved {
     pub is_current: bool,
     /// Whether an earlier primary of the shard may still have been taking writes.
     pub must_wait: bool,
+    /// Whether the log has all the node's data. One that was switched off, or begun anew after a loss,
+    /// does not.
+    pub has_whole_log: bool,
     pub map: Map,
 }
 
@@ -60,7 +63,8 @@ fn parse(text: &str, name: &str) -> Result<Saved, String> {
     let text = text.trim_start_matches('\u{feff}').trim();
     if text.is_empty() {
         let (name, map) = (name.into(), Map::of(Node::alone()));
-        return Ok(Saved { format: FORMAT, name, is_current: true, must_wait: false, map });
+        let (is_current, must_wait, has_whole_log) = (true, false, false);
+        return Ok(Saved { format: FORMAT, name, is_current, must_wait, has_whole_log, map });
     } else if text.contains("vars currentEpoch") {
         return Err("it is Redis's. Move it away, and make the cluster anew".into());
     }

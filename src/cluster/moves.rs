@@ -12,6 +12,7 @@ use super::agent::Agent;
 use super::links::{Failure, Link, within};
 use super::map::Node;
 use crate::base::slot::Slot;
+use crate::config::HostAndPort;
 use crate::keyspace::Key;
 use crate::resp::{Error, Result};
 
@@ -23,6 +24,8 @@ type Keys = Vec<Box<[u8]>>;
 /// What MIGRATE has to send.
 pub struct Shipment {
     pub slot: Slot,
+    /// The address that the client named, if it must be checked to be of the destination's shard.
+    pub alias: Option<HostAndPort>,
     pub keys: Keys,
     /// A RESTORE-ASKING for each key.
     pub requests: Vec<u8>,
@@ -71,9 +74,12 @@ impl Agent {
     }
 
     async fn ship(&self, shipment: Shipment, lock: &mut SlotLock<'_>) -> Result<()> {
-        let Shipment { slot, mut keys, requests, credentials, timeout } = shipment;
+        let Shipment { slot, alias, mut keys, requests, credentials, timeout } = shipment;
         let destination = self.destination(slot)?;
         let sending = async {
+            if let Some(alias) = &alias {
+                self.check_alias(alias, &destination).await?;
+            }
             let mut link = self.start_import(&destination, slot).await?;
             if !credentials.is_empty() {
                 link.request(&[&[b"AUTH"[..].into()], &credentials[..]].concat()).await?;
@@ -94,6 +100,13 @@ impl Agent {
         self.delete_moved(keys).await?;
         lock.leaves_doubt = false;
         answers.into_iter().find_map(Result::err).map_or(Ok(()), |text| Err(refusal(&text)))
+    }
+
+    async fn check_alias(&self, alias: &HostAndPort, destination: &Node) -> Result<(), Failure> {
+        let id = Link::open(&self.config(), &alias.host, alias.port).await?.ask(&["who"]).await?;
+        let is_its_shard = self.map().member(&id).is_some_and(|it| it.shard == destination.shard);
+        let refusal = || Failure::Refused("ERR The slot is migrating to another node".into());
+        is_its_shard.then_some(()).ok_or_else(refusal)
     }
 
     fn destination(&self, slot: Slot) -> Result<Arc<Node>> {

@@ -18,7 +18,7 @@ use super::service::Cluster;
 use super::view::View;
 use crate::base::slot_set::SlotSet;
 use crate::engine::{Engine, Routing};
-use crate::persist::copies;
+use crate::persist;
 use crate::replication::shard;
 
 pub struct Prepared {
@@ -40,6 +40,11 @@ pub fn prepare(engine: &mut Engine) -> io::Result<Option<Prepared>> {
         describe_myself(config, &mut saved.map);
         copy.write(&saved)?;
     }
+    if saved.has_whole_log && !persist::finds_log(config) {
+        // The next start would find the new log that this one makes.
+        saved.has_whole_log = false;
+        copy.write(&saved)?;
+    }
     tracing::info!("This is node {} under the name {}", saved.map.me, config.cluster_name);
     let view = View::new(saved.map.clone());
     (config.replicaof, engine.role.primary_id) = view.upstream(config.tls_replication);
@@ -55,7 +60,7 @@ impl Prepared {
         let has_heir = saved.map.other_replicas().any(|node| node.standing == Standing::InSync);
         // A replica may have been promoted since, with files from before its last full sync.
         let may_lack_writes = !saved.map.myself().is_primary()
-            || !copies::has_resumed_log(engine) && (has_heir || !saved.is_current);
+            || !saved.has_whole_log && (has_heir || !saved.is_current);
         let abdicates = may_lack_writes && shard::offset(engine).is_none();
         engine.role.refuses_syncs = true;
 

@@ -16,6 +16,8 @@ use super::local_copy::Saved;
 use super::map::{Map, Standing};
 use super::mirror::Presence;
 use crate::config::Config;
+use crate::engine::Engine;
+use crate::persist::copies;
 use crate::replication::shard;
 use crate::resp::{Error, Result};
 
@@ -44,6 +46,25 @@ pub struct Tenure {
     /// Whether the local copy has this node's place. Were a primary to serve before that, it could start
     /// again as a replica, and promise its predecessor to keep still.
     pub is_recorded: Cell<bool>,
+    /// What the local copy should say of the log.
+    pub has_whole_log: Cell<bool>,
+    /// Whether it has served as a primary since it started.
+    has_served: Cell<bool>,
+}
+
+/// What the engine has of the shard's data.
+#[derive(Clone, Copy)]
+pub struct Holding {
+    offset: Option<u64>,
+    has_linked: bool,
+    is_logged: bool,
+}
+
+impl Holding {
+    pub fn of(engine: &Engine) -> Self {
+        let is_logged = copies::synced(engine).is_some();
+        Self { offset: shard::offset(engine), has_linked: engine.role.has_linked, is_logged }
+    }
 }
 
 impl Tenure {
@@ -54,6 +75,8 @@ impl Tenure {
             is_abdicating: false.into(),
             is_suspended: false.into(),
             is_recorded: true.into(),
+            has_whole_log: saved.has_whole_log.into(),
+            has_served: false.into(),
         };
         // What the last process promised is not known.
         if saved.must_wait || !saved.map.myself().is_primary() {
@@ -84,6 +107,11 @@ impl Tenure {
         if myself.is_primary() && (myself.was_handed_over || myself.shard != old.myself().shard) {
             self.quiet_at.set(Instant::now());
         }
+    }
+
+    pub fn note(&self, holding: Holding) {
+        let has_data = self.has_whole_log.get() || !self.is_abdicating.get();
+        self.has_whole_log.set(has_data && holding.is_logged);
     }
 
     /// How long another node of the shard may yet serve.
@@ -142,6 +170,7 @@ impl Agent {
         let permit = Some(sent + term * 9 / 10);
         if self.may_serve() && permit > self.tenure.permit.get() {
             self.tenure.permit.set(permit);
+            self.tenure.has_served.set(true);
             self.desk.adjust(move |view| (view.permit, view.grace_until) = (permit, None));
         }
     }
@@ -150,22 +179,29 @@ impl Agent {
         let mut lease = Lease::default();
         loop {
             // An engine that is stuck does not answer, and so its lease lapses.
-            let offset = self.desk.ask(|_, engine| shard::offset(engine)).await;
+            let holding = self.desk.ask(|_, engine| Holding::of(engine)).await;
+            self.tenure.note(holding);
             let is_registered = self.mirror().is_stored(&self.myself());
             if is_registered && !(self.tenure.is_abdicating.get() && self.myself().is_primary()) {
-                _ = self.renew(&mut lease, self.presence(offset)).await;
+                _ = self.renew(&mut lease, self.presence(holding)).await;
             }
             self.rest().await;
         }
     }
 
-    fn presence(&self, offset: Option<u64>) -> Presence {
+    /// A replica that has restarted does not stand before it has linked again. It may have missed any
+    /// number of writes, which a primary that is only slow to start still has.
+    fn presence(&self, Holding { offset, has_linked, .. }: Holding) -> Presence {
         let map = self.map();
-        let stands = map.myself().standing == Standing::InSync
-            && offset.is_some()
+        let (is_in_sync, has_log) =
+            (map.myself().standing == Standing::InSync, self.tenure.has_whole_log.get());
+        let is_willing = is_in_sync
+            && (offset.is_some() || has_log)
             && !self.config().cluster_replica_no_failover;
+        let has_data = is_willing || is_in_sync && has_log;
+        let stands = is_willing && offset.is_some() && (has_linked || self.tenure.has_served.get());
         let is_silent = map.my_primary().is_some_and(|it| self.tenure.wait_left() < it.term() / 3);
-        Presence { stands, bid: offset.filter(|_| stands && is_silent) }
+        Presence { stands, bid: (is_willing && is_silent).then(|| offset.unwrap_or(0)), has_data }
     }
 
     /// Writes to etcd only what is needed, as each write stays in its history.

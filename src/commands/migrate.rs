@@ -97,7 +97,7 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
     values.try_for_each(|stored| cx.workroom().afford_payload(stored))?;
     if !copies
         && target.database == 0
-        && let Some(slot) = cluster::moving_slot(cx, present[0], target)
+        && let Some((slot, alias)) = cluster::moving_slot(cx, present[0], target)
     {
         let mut requests = Reply::default();
         for stored in present.iter().filter_map(|key| cx.db.peek_any(Key::new(key))) {
@@ -111,7 +111,8 @@ fn migrate(cx: &mut Engine, args: &mut Args) -> Result<()> {
         }
         let owned = |words: &[&[u8]]| words.iter().map(|&word| word.into()).collect();
         let (keys, credentials, requests) = (owned(&present), owned(credentials), requests.buffer);
-        return cluster::migrate(cx, args, Shipment { slot, keys, requests, credentials, timeout });
+        let shipment = Shipment { slot, alias, keys, requests, credentials, timeout };
+        return cluster::migrate(cx, args, shipment);
     }
     let mut migration = Migration { target, copies, replaces, refusal: None, moved: Vec::new() };
     let outcome = migration.run(cx, &present);

@@ -69,15 +69,27 @@ impl Engine {
         }
     }
 
+    /// One that does not even read its refusal is closed by the next check.
+    fn end_surplus_stay(&mut self, key: ClientKey) {
+        if self.clients[key].mode.contains(Mode::CLOSING) {
+            return self.clients.kill(key);
+        }
+        self.as_client(key, |engine| {
+            let refusal = engine.turn_away_surplus();
+            engine.reply_error(&refusal);
+        });
+    }
+
     pub(super) fn check_clients(&mut self) {
         let idle_limit = self.config.timeout as Millis * 1000;
         let keys: Vec<_> = self.clients.iter().map(|(key, _)| key).collect();
         for key in keys {
             let client = &self.clients[key];
             let now = self.db.now();
-            let is_idle = idle_limit > 0 && now - client.last_active > idle_limit
-                || client.mode.contains(Mode::SURPLUS) && now - client.connected_at > SURPLUS_STAY;
-            if is_idle
+            let is_idle = idle_limit > 0 && now - client.last_active > idle_limit;
+            if client.mode.contains(Mode::SURPLUS) && now - client.connected_at > SURPLUS_STAY {
+                self.end_surplus_stay(key);
+            } else if is_idle
                 && !client.mode.intersects(
                     Mode::BLOCKED | Mode::SUBSCRIBED | Mode::MONITOR | Mode::LINKS | Mode::PEER,
                 )

@@ -15,6 +15,8 @@ const OWN_KEYS_PER_TICK: usize = 2000;
 pub struct Role {
     /// A replica has caught up with its primary's past, and hears from it.
     pub is_linked: bool,
+    /// It has been linked at some time since it started.
+    pub has_linked: bool,
     /// A primary has fewer good replicas than `min-replicas-to-write`.
     pub lacks_replicas: bool,
     /// While a primary's data is loaded, clients are served from the data that it will replace.

@@ -83,11 +83,6 @@ pub fn start_files_afresh(engine: &mut Engine) {
     engine.want_upkeep_by(0);
 }
 
-/// Whether the data was loaded from a log that is kept up, and so has all the last run's writes.
-pub fn has_resumed_log(engine: &Engine) -> bool {
-    read_keeper(engine, |keeper| keeper.has_resumed_log) == Some(true)
-}
-
 /// What was given to `requests::stop`, if that was how the last run ended, with this very data.
 pub fn take_bookmark(engine: &mut Engine) -> Option<String> {
     with_keeper(engine, |keeper, _| keeper.bookmark.take())?

@@ -56,7 +56,6 @@ pub struct Keeper {
     pub has_stopped: bool,
     /// The data has been replaced by a primary's since the server was last one itself.
     pub was_synced: bool,
-    pub has_resumed_log: bool,
     /// The log has failed the replies that wait. They are replaced by this once no command is
     /// running, as only then is all output with its clients.
     withdrawal: Option<Error>,
@@ -84,7 +83,6 @@ impl Keeper {
             wants_log: engine.config.appendonly,
             has_stopped: false,
             was_synced: false,
-            has_resumed_log: false,
             withdrawal: None,
             last_room_check: 0,
             is_refusing: false,

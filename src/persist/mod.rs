@@ -21,5 +21,5 @@ mod status;
 mod waiters;
 mod worker;
 
-pub use startup::{start, while_loading};
+pub use startup::{finds_log, start, while_loading};
 pub use status::report;

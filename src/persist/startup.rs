@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::disk::{Access, Disk};
+use super::disk::{Access, Disk, SystemDisk};
 use super::folder::Folder;
 use super::keeper::{Keeper, Persistence};
 use super::load::{Content, Loaded};
@@ -16,7 +16,7 @@ use super::log::Log;
 use super::recovery::{self, Plan, Source, failure};
 use super::worker::Worker;
 use crate::base::clock::Millis;
-use crate::config::{Fsync, describe_io};
+use crate::config::{Config, Fsync, describe_io};
 use crate::engine::Engine;
 
 /// Less is loaded so soon that clients had better wait than be refused.
@@ -57,6 +57,11 @@ impl Announcer<'_> {
         }
         if engine.is_shutting_down { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
+}
+
+/// Whether a start would go on with a log that is there. It changes no file.
+pub fn finds_log(config: &Config) -> bool {
+    config.appendonly && Folder::new(Arc::new(SystemDisk), config).manifest_path().exists()
 }
 
 /// Loads what `dir` holds, and keeps the data as the settings say from then on. Other threads wake
@@ -140,7 +145,6 @@ fn recover(persistence: &Persistence, engine: &mut Engine) -> io::Result<()> {
         log => (log.and_then(|log| log.manifest), None),
     };
     let resumes = manifest.is_some();
-    persistence.keeper.borrow_mut().has_resumed_log = resumes;
     folder.adopt(manifest.unwrap_or_default(), covered);
     if keeps_data {
         folder.remove_unfinished_snapshots();

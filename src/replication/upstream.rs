@@ -164,7 +164,7 @@ impl Node {
                 let offset = self.history.offset(engine);
                 tracing::info!("Following {} from offset {offset}", upstream.address);
                 (upstream.phase, upstream.trouble) = (Phase::Linked(Box::new(link)), None);
-                engine.role.is_linked = true;
+                (engine.role.is_linked, engine.role.has_linked) = (true, true);
             }
             Err(error) => self.lose_primary(engine, error.into()),
         }

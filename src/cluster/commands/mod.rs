@@ -6,15 +6,14 @@ mod peer;
 
 pub use describe::info_text;
 
-use super::links::write_request;
-use super::map::Contact;
 use super::moves::Shipment;
 use super::service::Cluster;
 use crate::base::integer;
 use crate::base::slot::{SLOTS, Slot, slot_of};
 use crate::command;
+use crate::config::HostAndPort;
 use crate::engine::{Args, Categories, Engine, Family, Mode, Target, container, help};
-use crate::resp::{Error, Reply, Result};
+use crate::resp::{Error, Result};
 
 const VARIES: &str = "nondeterministic_output";
 
@@ -146,28 +145,22 @@ pub fn relay(cx: &mut Engine, is_sharded: bool, channel: &[u8], message: &[u8]) 
     }
 }
 
-/// The slot of `key`, if that is moving to the shard of `target` and the command can wait for it. Any
-/// of its nodes will do, as the sender may know of a failover sooner or later than this node.
-pub fn moving_slot(cx: &mut Engine, key: &[u8], target: Target) -> Option<Slot> {
+/// The slot of `key`, if that may be moving to the shard of `target` and the command can wait for it.
+/// Any of its nodes will do, as the sender may know of a failover sooner or later than this node.
+/// With it comes the address, if no node announces that, and so it has yet to be checked.
+pub fn moving_slot(cx: &Engine, key: &[u8], target: Target) -> Option<(Slot, Option<HostAndPort>)> {
     let (cluster, slot) = (cx.service::<Cluster>().filter(|_| !cx.is_nested())?, slot_of(key));
-    let (map, port) = (&cluster.view.borrow().map, integer::parse(target.port)?.try_into().ok()?);
+    let (host, port) = (HostAndPort::host_of(target.host)?, integer::parse(target.port)?);
+    let (map, port) = (&cluster.view.borrow().map, port.try_into().ok()?);
     let shard = map.myself().migrating.get(&slot)?;
-    let is_named = map.members().filter(|node| node.shard == *shard).any(|node| {
-        let Contact { ip, hostname, .. } = &node.contact;
-        [node.contact.port, node.contact.tls_port].contains(&port)
-            && [ip.as_bytes(), hostname.as_bytes()].contains(&target.host)
-    });
-    (is_named || is_of_shard(cx, target, shard)).then_some(slot)
-}
-
-/// Asks a server, as a node can have addresses that it does not announce.
-fn is_of_shard(cx: &mut Engine, target: Target, shard: &str) -> bool {
-    let (mut request, mut answers) = (Reply::default(), Vec::new());
-    write_request(&mut request, &["of-shard", shard]);
-    if let Some(outbound) = &mut cx.outbound {
-        _ = outbound.exchange((target, &cx.config), &request.buffer, 1, &mut answers, cx.db.now());
+    let on_port =
+        || map.members().filter(|it| [it.contact.port, it.contact.tls_port].contains(&port));
+    match on_port().find(|node| [&node.contact.ip, &node.contact.hostname].contains(&&host)) {
+        Some(named) => (named.shard == *shard).then_some((slot, None)),
+        None => on_port()
+            .any(|node| node.shard == *shard)
+            .then_some((slot, Some(HostAndPort { host, port }))),
     }
-    answers == [Ok(())]
 }
 
 /// Replies to MIGRATE once its keys have moved.

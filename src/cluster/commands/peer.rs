@@ -25,7 +25,6 @@ pub fn serve(cx: &mut Engine, args: &mut Args) -> Result<()> {
     };
     match request {
         b"who" => cx.reply.status(&myself.id),
-        b"of-shard" if args.bytes()? == myself.shard.as_bytes() => cx.reply.ok(),
         b"auth" if args.bytes()?.ct_eq(myself.token.as_bytes()).into() => {
             cx.client_mut().mode |= Mode::PEER | Mode::NO_EVICT;
             cx.client_mut().mode -= Mode::SURPLUS;

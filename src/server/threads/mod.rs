@@ -88,6 +88,12 @@ impl Threads {
         let (mut parcels, mut shares) =
             (std::mem::take(&mut self.parcels), std::mem::take(&mut self.shares));
         self.notices.take(&mut parcels, task);
+        // A hang-up that one thread has seen comes before a push that another has read.
+        for (ticket, notice) in parcels.iter().flat_map(|parcel| &parcel.messages) {
+            if matches!(notice, Notice::End | Notice::Broken) && self.relay(*ticket).is_some() {
+                engine.abandon_wait(ClientKey(ticket.slot));
+            }
+        }
         for Parcel { messages, bytes, outlines } in parcels.drain(..) {
             for (ticket, notice) in &messages {
                 let (Some(relay), client) = (self.relay(*ticket), ClientKey(ticket.slot)) else {

@@ -1,7 +1,5 @@
 //! How nodes name each other to clients.
 
-use std::io::Read;
-
 use super::{QUICK, SLOT_A, SLOT_B, assert_error, await_ok};
 use crate::support::{Cluster, Product, Proxy, Value, eventually};
 
@@ -112,11 +110,12 @@ fn a_full_node_lets_in_other_nodes_and_no_one_else() {
     let mut subscriber = cluster.client(0);
     subscriber.run("SUBSCRIBE news");
     cluster.ok(0, "CONFIG SET maxclients 1");
-    let (silent, mut client) = (cluster.client(0), cluster.client(0));
-    assert_eq!(client.run("GET b"), Value::error("ERR max number of clients reached"));
+    let (mut silent, mut client) = (cluster.client(0), cluster.client(0));
+    let refusal = Value::error("ERR max number of clients reached");
+    assert_eq!(client.run("GET b"), refusal);
     assert!(client.try_call(&["PING"]).is_err());
 
     cluster.run(1, "PUBLISH news heard");
     assert_eq!(subscriber.read().value.items()[2], Value::bulk("heard"));
-    assert_eq!(silent.into_stream().read(&mut [0]).unwrap(), 0);
+    assert_eq!(silent.read().value, refusal);
 }

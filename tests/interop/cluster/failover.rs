@@ -102,25 +102,6 @@ fn the_most_current_replica_takes_over_and_the_old_primary_follows_it() {
 
 #[test]
 #[ignore = "needs the peers: run .ci/install-peers"]
-fn a_primary_that_comes_back_empty_gives_way_to_its_replica() {
-    for logs in ["no", "yes"] {
-        let mut cluster = Cluster::ochre(1, &[0], &[QUICK, &["--appendonly", logs]].concat());
-        await_ok(&cluster, 0, "SET b kept");
-        cluster.await_replica(1, 0);
-        cluster.kill(0);
-        if logs == "yes" {
-            std::fs::remove_dir_all(cluster[0].directory().join("appendonlydir")).unwrap();
-        }
-        cluster.restart(0);
-        assert!(cluster.run(0, "GET b").is_error());
-        cluster.await_replica(0, 1);
-        await_ok(&cluster, 1, "SET {b}2 after");
-        assert_eq!(cluster.run(1, "GET b"), Value::bulk("kept"));
-    }
-}
-
-#[test]
-#[ignore = "needs the peers: run .ci/install-peers"]
 fn a_shard_without_a_replica_is_down_until_its_primary_returns() {
     let mut cluster = Cluster::ochre(2, &[], &[QUICK, &["--appendonly", "yes"]].concat());
     await_ok(&cluster, 0, "SET b kept");

@@ -6,6 +6,7 @@ mod failover;
 mod outages;
 mod removal;
 mod replies;
+mod restarts;
 mod stale;
 mod tools;
 
