@@ -135,16 +135,21 @@ impl Edit<'_, List> {
         self.splice_row(place.span.clone(), &[&[place.link()]], len);
     }
 
-    /// Puts `item` in place of `indexes` of a short list, unless it would outgrow its entry.
+    /// Puts `item` at the place that `find` gives in a short list, unless it would outgrow its entry.
     /// Otherwise returns the deque to put it in.
     #[inline]
-    fn put_if_short(&mut self, indexes: Range<usize>, item: &Framed) -> Option<&mut Deque> {
+    fn put_if_short(
+        &mut self,
+        find: impl FnOnce(Row) -> Place,
+        item: &Framed,
+    ) -> Option<&mut Deque> {
         if self.stored().any_object().is_some() {
             self.mark_changed();
             return self.object_mut();
         }
         let row = short_row(self.stored());
-        let (len, place) = (row.len + 1 - indexes.len(), row.place_of(indexes));
+        let place = find(row);
+        let len = row.len + 1 - place.count;
         if !self.row_limit().allows(len, row.size() + item.size() - place.size()) {
             return Some(self.set_object(Deque::from(row)));
         }
@@ -170,8 +175,7 @@ impl Edit<'_, List> {
     #[inline]
     pub fn push(&mut self, end: End, item: Item) {
         let (item, limit) = (Framed::new(item), self.row_limit());
-        if let Some(deque) = self.put_if_short(end.indexes(0, short_row(self.stored()).len), &item)
-        {
+        if let Some(deque) = self.put_if_short(|row| row.place_at(end, 0), &item) {
             deque.push(end, &item, limit);
         }
     }
@@ -206,7 +210,7 @@ impl Edit<'_, List> {
     /// `index` is at most the length.
     pub fn insert(&mut self, index: usize, item: Item) {
         let (item, limit) = (Framed::new(item), self.row_limit());
-        if let Some(deque) = self.put_if_short(index..index, &item) {
+        if let Some(deque) = self.put_if_short(|row| row.place_of(index..index), &item) {
             deque.put(index, false, &item, limit);
         }
     }
@@ -214,7 +218,7 @@ impl Edit<'_, List> {
     /// `index` is less than the length.
     pub fn set(&mut self, index: usize, item: Item) {
         let (item, limit) = (Framed::new(item), self.row_limit());
-        if let Some(deque) = self.put_if_short(index..index + 1, &item) {
+        if let Some(deque) = self.put_if_short(|row| row.place_of(index..index + 1), &item) {
             deque.put(index, true, &item, limit);
             self.after_shrinking();
         }
@@ -233,7 +237,7 @@ impl Edit<'_, List> {
         let row = short_row(self.stored());
         let count = count.min(row.len);
         if count > 0 {
-            self.cut_row(row.place_of(end.indexes(count, row.len)));
+            self.cut_row(row.place_at(end, count));
         }
     }
 

@@ -87,27 +87,21 @@ impl Chunk {
     /// There must be room at that end.
     #[inline]
     pub fn push(&mut self, end: End, item: &Framed) {
-        let outermost = self.row().tag(end);
+        // The link at an end is the outermost tag.
+        let (block, size) = (self.block.bytes_mut(), item.size() as u32);
         match end {
             End::Front => {
-                self.start -= item.size() as u32;
-                self.write(0, &item.between(0, outermost));
+                let item = item.between(0, block[self.start as usize]);
+                self.start -= size;
+                item.write_to(&mut block[self.start as usize..]);
             }
             End::Back => {
-                self.end += item.size() as u32;
-                self.write(self.size() - item.size(), &item.between(outermost, 0));
+                let room = &mut block[self.end as usize - 1..];
+                item.between(room[0], 0).write_to(room);
+                self.end += size;
             }
         }
         self.len += 1;
-    }
-
-    #[inline(always)]
-    fn write(&mut self, mut at: usize, item: &Framed) {
-        let bytes = self.bytes_mut();
-        for part in item.parts() {
-            bytes[at..at + part.len()].copy_from_slice(part);
-            at += part.len();
-        }
     }
 
     /// Removes the items at `place`. At either end no byte moves.
@@ -128,7 +122,7 @@ impl Chunk {
     pub fn replace(&mut self, place: &Place, item: &Framed) {
         let (span, item) = (&place.span, place.holding(item));
         if item.size() == place.size() && place.count == 1 {
-            return self.write(span.start, &item);
+            return item.write_to(&mut self.bytes_mut()[span.start..]);
         }
         let (bytes, [head, body, trailer]) = (self.row().bytes, item.parts());
         let parts = [&bytes[..span.start], head, body, trailer, &bytes[span.end..]];

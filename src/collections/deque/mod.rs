@@ -199,7 +199,7 @@ impl Deque {
             && let Some(chunk) = self.outermost(end)
         {
             if count < chunk.len() {
-                let place = chunk.row().place_of(end.indexes(count, chunk.len()));
+                let place = chunk.row().place_at(end, count);
                 chunk.cut(&place);
                 self.len -= count;
                 self.size -= place.size();

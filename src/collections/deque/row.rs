@@ -60,6 +60,18 @@ impl<'a> Framed<'a> {
         [head, body, &self.trailer[..self.trailer_len]]
     }
 
+    /// Writes over the start of `room`.
+    #[inline(always)]
+    pub fn write_to(&self, mut room: &mut [u8]) {
+        for part in self.parts() {
+            let own = room.split_off_mut(..part.len()).expect("there is room");
+            match part {
+                [byte] => own[0] = *byte,
+                _ => own.copy_from_slice(part),
+            }
+        }
+    }
+
     /// `bytes` end with a whole row.
     #[inline(always)]
     pub fn append_to(&self, bytes: &mut Vec<u8>) {
@@ -193,6 +205,17 @@ impl<'a> Row<'a> {
     pub fn place_of(self, indexes: Range<usize>) -> Place {
         let (before, rest) = self.split_at(indexes.start);
         rest.split_at(indexes.len()).0.placed_at(before.size())
+    }
+
+    /// The place of the `count` items at `end`.
+    #[inline(always)]
+    pub fn place_at(self, end: End, count: usize) -> Place {
+        if count > 1 {
+            return self.place_of(end.indexes(count, self.len));
+        }
+        let mut rest = self;
+        (0..count).for_each(|_| _ = rest.pass(end));
+        self.beyond(rest, end).placed_at(if end == End::Front { 0 } else { rest.size() })
     }
 
     #[inline(always)]
