@@ -1,11 +1,12 @@
 //! How a replica becomes the primary: by election, by force, or by its primary's leave.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 
-use super::agent::{Agent, TICK};
+use super::agent::Agent;
 use super::map::{Id, Map, Standing};
+use super::mirror::Presence;
 use crate::replication::shard;
 use crate::resp::{Error, Result};
 
@@ -14,40 +15,56 @@ const COURTESY: Duration = Duration::from_secs(1);
 
 impl Agent {
     pub async fn stand_for_election(&self) {
+        let mut was_stranded = false;
         loop {
             self.rest().await;
+            let is_stranded = self.own_presence_if_vacant(&self.map()).is_some_and(|it| !it.stands);
+            if is_stranded && !was_stranded {
+                tracing::warn!(
+                    "The primary is gone, and this replica cannot be elected: it is not in sync, has \
+                     restarted, or has cluster-replica-no-failover. CLUSTER FAILOVER FORCE overrides that"
+                );
+            }
+            was_stranded = is_stranded;
             let leads = self.outbid(&self.map()).is_some();
             // The bid may be the last process's.
             if !leads || !self.has_copy().await {
                 continue;
             }
             let elected = self.change(|map| {
-                let Some(others) = self.outbid(map) else { return Ok(false) };
-                map.promote(&map.me.clone(), false, &others);
-                Ok(true)
+                let Some((heir, others)) = self.outbid(map) else { return Ok(None) };
+                map.promote(&heir, false, &others);
+                Ok(Some(heir))
             });
-            if elected.await == Ok(true) {
-                tracing::warn!("Taking over, as the primary's lease has lapsed");
+            if let Ok(Some(heir)) = elected.await {
+                tracing::warn!("Node {heir} takes over, as the primary's lease has lapsed");
             }
         }
     }
 
-    /// The other candidates, if this node is to take over now. It waits for the bid of each that has
-    /// a lease, so the most current one wins.
-    fn outbid(&self, map: &Map) -> Option<Vec<Id>> {
+    /// This replica's presence, if its primary has been gone for long enough to be replaced.
+    fn own_presence_if_vacant(&self, map: &Map) -> Option<Presence> {
+        let (mirror, primary) = (self.mirror(), map.my_primary().filter(|it| it.id != map.me)?);
+        let is_vacant = !self.tenure.must_wait() && mirror.presence(&primary.id).is_none();
+        mirror.presence(&map.me).filter(|_| is_vacant)
+    }
+
+    /// The winner and the other bidders, if this node is to hold the election now: it has the highest
+    /// bid of those that stand and have a lease. One that has restarted wins if it has more still.
+    fn outbid(&self, map: &Map) -> Option<(Id, Vec<Id>)> {
         let mirror = self.mirror();
-        let own = (mirror.presence(&map.me).filter(|it| it.stands)?.bid?, &map.me);
-        let primary = map.my_primary()?;
-        if map.myself().standing != Standing::InSync
-            || self.tenure.must_wait()
-            || mirror.presence(&primary.id).is_some()
-        {
-            return None;
+        let own = self.own_presence_if_vacant(map).filter(|it| it.stands)?.bid?;
+        let mut bids = Vec::new();
+        for id in map.in_sync().map(|node| &node.id) {
+            match mirror.presence(id) {
+                Some(Presence { stands, bid: Some(bid) }) => bids.push((bid, stands, id.clone())),
+                Some(Presence { stands: true, .. }) => return None,
+                _ => {}
+            }
         }
-        let others = map.other_replicas().filter(|node| node.standing == Standing::InSync);
-        let rivals = others.filter_map(|node| Some((mirror.presence(&node.id)?, &node.id)));
-        let rivals = rivals.filter(|(presence, _)| presence.stands);
-        rivals.map(|(presence, id)| ((presence.bid?, id) < own).then(|| id.clone())).collect()
+        bids.sort_unstable();
+        bids.iter().rfind(|bid| bid.1).filter(|best| (best.0, &best.2) == (own, &map.me))?;
+        Some((bids.pop()?.2, bids.into_iter().map(|bid| bid.2).collect()))
     }
 
     /// CLUSTER FAILOVER, on the replica.
@@ -102,9 +119,8 @@ impl Agent {
             Ok(_) => {
                 let swap = self.change(|map| {
                     check(map)?;
-                    let in_sync = map.other_replicas().filter(|it| it.standing == Standing::InSync);
-                    let in_sync =
-                        Vec::from_iter(in_sync.chain([map.myself()]).map(|it| it.id.clone()));
+                    let in_sync = map.in_sync().chain([map.myself()]);
+                    let in_sync = Vec::from_iter(in_sync.map(|it| it.id.clone()));
                     map.promote(heir, true, &in_sync);
                     Ok(())
                 });
@@ -115,74 +131,8 @@ impl Agent {
         outcome
     }
 
-    /// A node that has just started lets no replica copy it until it knows that it still is the primary.
-    pub async fn come_back(&self) {
-        if self.tenure.is_abdicating.get() {
-            self.abdicate().await;
-            self.tenure.is_abdicating.set(false);
-        }
-        while self.myself().is_primary() && !self.tenure.has_permit() {
-            sleep(TICK / 10).await;
-        }
-        self.desk.tell(|_, engine| engine.role.refuses_syncs = false);
-    }
-
-    /// For a node that may have started without its latest data: it does not serve as a primary while a
-    /// replica may have them.
-    async fn abdicate(&self) {
-        // One that was meant to keep every write waits for as long as it takes.
-        let has_lost_log = self.myself().is_primary() && self.config().appendonly;
-        let (mut since, mut has_warned) = (Instant::now(), false);
-        while !self.has_copy().await {
-            let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
-            let (waited, term) = (since.elapsed(), self.myself().term());
-            let is_late = waited > 4 * term + 20 * TICK;
-            if !has_etcd || !self.myself().is_primary() {
-                since = Instant::now();
-            } else if !self.may_have_heir(has_lost_log || waited < term) || is_late && !has_lost_log
-            {
-                break;
-            } else if self.appointee(&self.map(), waited > term).is_some() {
-                let appointing = self.change(|map| {
-                    let heir = self.appointee(map, waited > term);
-                    Ok(heir.inspect(|heir| map.promote(heir, false, &[])))
-                });
-                if let Ok(Some(heir)) = appointing.await {
-                    tracing::warn!("Giving way to node {heir}, as this node lacks its data");
-                }
-            } else if is_late && !std::mem::replace(&mut has_warned, true) {
-                tracing::warn!(
-                    "Not serving: this node has lost its log, and a replica may have the data. Send \
-                     that CLUSTER FAILOVER FORCE, or if it is gone for good, FORGET it"
-                );
-            }
-            self.rest().await;
-        }
-    }
-
-    /// After an outage of etcd, a replica may have yet to take a new lease.
-    fn may_have_heir(&self, counts_absent: bool) -> bool {
-        let (mirror, map) = (self.mirror(), self.map());
-        let mut in_sync = map.other_replicas().filter(|it| it.standing == Standing::InSync);
-        in_sync.any(|node| mirror.presence(&node.id).map_or(counts_absent, |it| it.has_data))
-    }
-
-    /// The most current of the replicas, if all have restarted and so none stands for election.
-    fn appointee(&self, map: &Map, skips_absent: bool) -> Option<Id> {
-        let (mirror, mut best) = (self.mirror(), None);
-        for node in map.other_replicas().filter(|it| it.standing == Standing::InSync) {
-            match mirror.presence(&node.id) {
-                Some(presence) if presence.stands => return None,
-                Some(presence) => best = best.max(presence.bid.map(|bid| (bid, &node.id))),
-                None if skips_absent => {}
-                None => return None,
-            }
-        }
-        best.filter(|_| map.myself().is_primary()).map(|(_, id)| id.clone())
-    }
-
     /// Whether the data is known to be that of some point in a primary's stream.
-    async fn has_copy(&self) -> bool {
+    pub async fn has_copy(&self) -> bool {
         self.desk.ask(|_, engine| shard::offset(engine).is_some()).await
     }
 }

@@ -161,6 +161,11 @@ impl Map {
         self.replicas_of(&self.myself().shard).filter(|node| node.id != self.me)
     }
 
+    /// The replicas in this node's shard that could take over, itself included.
+    pub fn in_sync(&self) -> impl Iterator<Item = &Arc<Node>> {
+        self.replicas_of(&self.myself().shard).filter(|node| node.standing == Standing::InSync)
+    }
+
     pub fn owner(&self, slot: Slot) -> Option<&Arc<Node>> {
         self.members().filter(|node| node.slots.contains(slot)).max_by_key(|node| node.stamp)
     }

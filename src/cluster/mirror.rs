@@ -18,10 +18,8 @@ use super::map::{Id, Map, Node};
 pub struct Presence {
     /// Whether it is a replica that would take over.
     pub stands: bool,
-    /// Its offset, while its primary is silent, if it stands or could be appointed.
+    /// Its offset, while its primary is silent. One that has restarted bids without standing.
     pub bid: Option<u64>,
-    /// Whether it is a replica in sync, whose data a primary without any should not replace.
-    pub has_data: bool,
 }
 
 /// A key, and the revision at which it must have last changed. Zero means that it must be absent.

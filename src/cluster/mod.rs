@@ -5,6 +5,7 @@
 //! of etcd and runs the tasks that `start` lists. It reaches the engine through the `desk`, and other
 //! nodes through `links`.
 
+mod abdication;
 mod agent;
 mod broadcast;
 mod commands;

@@ -159,6 +159,7 @@ impl Cluster {
         }
         let view = &mut *self.view.borrow_mut();
         self.turn_away_waiters(view, engine);
+        shard::set_in_sync(engine, view.map.in_sync().map(|node| node.id.clone()).collect());
         let (address, id) = view.upstream(engine.config.tls_replication);
         engine.role.node_id = Some(view.map.me.clone());
         if address != engine.config.replicaof || id != engine.role.primary_id {

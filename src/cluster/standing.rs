@@ -67,6 +67,14 @@ impl Agent {
         }
     }
 
+    /// For how long a replica without a link stays in sync.
+    pub fn validity(&self) -> Duration {
+        match self.config().cluster_replica_validity_factor {
+            0 => Duration::MAX,
+            factor => self.myself().term().saturating_mul(factor as u32),
+        }
+    }
+
     /// The replicas whose standing should change.
     fn verdicts(
         &self,
@@ -74,10 +82,7 @@ impl Agent {
         confirmed: &HashMap<Id, u64>,
         started: Instant,
     ) -> Vec<(Id, Standing)> {
-        let validity = match self.config().cluster_replica_validity_factor {
-            0 => Duration::MAX,
-            factor => map.myself().term().saturating_mul(factor as u32),
-        };
+        let validity = self.validity();
         let last_linked = self.vouching.last_linked.borrow();
         let is_out_of_date = |id| match last_linked.get(id) {
             Some(linked) => linked.elapsed() > validity,

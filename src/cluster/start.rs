@@ -12,7 +12,6 @@ use super::agent::{Agent, Job};
 use super::desk::Desk;
 use super::etcd;
 use super::local_copy::{LocalCopy, Saved};
-use super::map::Standing;
 use super::membership::describe_myself;
 use super::service::Cluster;
 use super::view::View;
@@ -57,7 +56,7 @@ impl Prepared {
     /// `waker` brings the engine's thread to the end of a turn.
     pub fn start(self, engine: &mut Engine, waker: Waker) -> io::Result<()> {
         let Self { etcd, copy, saved, mut view } = self;
-        let has_heir = saved.map.other_replicas().any(|node| node.standing == Standing::InSync);
+        let has_heir = saved.map.other_replicas().next().is_some();
         // A replica may have been promoted since, with files from before its last full sync.
         let may_lack_writes = !saved.map.myself().is_primary()
             || !saved.has_whole_log && (has_heir || !saved.is_current);

@@ -55,7 +55,7 @@ pub struct Tenure {
 /// What the engine has of the shard's data.
 #[derive(Clone, Copy)]
 pub struct Holding {
-    offset: Option<u64>,
+    pub offset: Option<u64>,
     has_linked: bool,
     is_logged: bool,
 }
@@ -107,6 +107,11 @@ impl Tenure {
         if myself.is_primary() && (myself.was_handed_over || myself.shard != old.myself().shard) {
             self.quiet_at.set(Instant::now());
         }
+    }
+
+    /// Whether this process has linked to a primary, or served as one.
+    pub fn has_taken_part(&self, holding: Holding) -> bool {
+        holding.has_linked || self.has_served.get()
     }
 
     pub fn note(&self, holding: Holding) {
@@ -191,17 +196,14 @@ impl Agent {
 
     /// A replica that has restarted does not stand before it has linked again. It may have missed any
     /// number of writes, which a primary that is only slow to start still has.
-    fn presence(&self, Holding { offset, has_linked, .. }: Holding) -> Presence {
-        let map = self.map();
-        let (is_in_sync, has_log) =
-            (map.myself().standing == Standing::InSync, self.tenure.has_whole_log.get());
-        let is_willing = is_in_sync
-            && (offset.is_some() || has_log)
+    fn presence(&self, holding: Holding) -> Presence {
+        let (map, offset) = (self.map(), holding.offset);
+        let is_willing = map.myself().standing == Standing::InSync
+            && offset.is_some()
             && !self.config().cluster_replica_no_failover;
-        let has_data = is_willing || is_in_sync && has_log;
-        let stands = is_willing && offset.is_some() && (has_linked || self.tenure.has_served.get());
+        let stands = is_willing && self.tenure.has_taken_part(holding);
         let is_silent = map.my_primary().is_some_and(|it| self.tenure.wait_left() < it.term() / 3);
-        Presence { stands, bid: (is_willing && is_silent).then(|| offset.unwrap_or(0)), has_data }
+        Presence { stands, bid: offset.filter(|_| is_willing && (is_silent || !stands)) }
     }
 
     /// Writes to etcd only what is needed, as each write stays in its history.

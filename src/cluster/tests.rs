@@ -162,7 +162,7 @@ fn a_value_that_is_not_its_nodes_record_is_to_be_written_over() {
 #[test]
 fn a_presence_comes_and_goes() {
     let mut mirror = Mirror::new("name", map_of("xa1"));
-    let presence = Presence { stands: true, bid: Some(70), has_data: true };
+    let presence = Presence { stands: true, bid: Some(70) };
     let write = mirror.put_presence(presence, 1);
     mirror.apply(put(write.clone(), 4));
     assert!(mirror.presence("xa1") == Some(presence) && mirror.presence("xa2").is_none());

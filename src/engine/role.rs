@@ -26,6 +26,8 @@ pub struct Role {
     /// In a cluster, the name by which this server's primary knows it, and that primary's own.
     pub node_id: Option<String>,
     pub primary_id: Option<String>,
+    /// In a cluster, the replicas of this shard that could take over.
+    pub in_sync: Vec<String>,
     /// A primary that may have lost its data must not empty its replicas.
     pub refuses_syncs: bool,
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.

@@ -43,6 +43,15 @@ impl Node {
         (engine.steady_nanos() / 1_000_000) as Millis
     }
 
+    /// Whether to tell clients of a link that came up at `since`. They take it that the replica could
+    /// take over, and in a cluster the map must first say so. Without etcd it never will.
+    pub fn may_announce(engine: &Engine, node_id: Option<&String>, since: Millis) -> bool {
+        const LONGEST_WAIT: Millis = 2000;
+        node_id.is_none_or(|id| {
+            engine.role.in_sync.contains(id) || Self::now(engine) - since > LONGEST_WAIT
+        })
+    }
+
     /// Becomes a replica of `primary`. Clients are refused at once, and the link starts between units.
     pub fn follow(&mut self, engine: &mut Engine, primary: HostAndPort) {
         tracing::info!("Becoming a replica of {primary}");

@@ -76,6 +76,7 @@ pub struct Replica {
     pub applied: Option<u64>,
     pub synced: Option<u64>,
     pub joined_at: Millis,
+    pub first_confirmed_at: Option<Millis>,
     /// When it last spoke, or took some of its snapshot.
     pub last_heard: Millis,
     over_soft_limit_since: Option<Millis>,
@@ -120,6 +121,7 @@ impl Replica {
             applied: None,
             synced: None,
             joined_at: now,
+            first_confirmed_at: None,
             last_heard: now,
             over_soft_limit_since: None,
         }
@@ -214,6 +216,7 @@ impl Replica {
                 Stage::Waiting | Stage::Receiving(_) => {}
                 _ if is(name, "ack") => {
                     (self.applied, self.stage) = (offset.max(self.applied), Stage::Online);
+                    self.first_confirmed_at.get_or_insert(self.last_heard);
                     news.has_confirmation = true;
                 }
                 // Redis says 0 while it has no log.

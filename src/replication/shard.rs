@@ -1,6 +1,7 @@
 //! What a cluster asks of replication.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use super::node::{Node, with_node};
 use crate::base::clock::Millis;
@@ -25,6 +26,25 @@ pub fn set_primary(
         }
         Ok(())
     })
+}
+
+pub fn set_in_sync(engine: &mut Engine, ids: Vec<String>) {
+    if ids != engine.role.in_sync {
+        engine.role.in_sync = ids;
+        _ = with_node(engine, |node, engine| {
+            node.update_waits(engine);
+            Ok(())
+        });
+    }
+}
+
+/// For how long a replica's link has been down. `None` if it has never been up.
+pub fn outage(engine: &mut Engine) -> Option<Duration> {
+    let read = |node: &mut Node, engine: &mut Engine| {
+        let since = node.upstream.as_ref().and_then(|upstream| upstream.down_since);
+        Ok(since.map(|since| Duration::from_millis(Node::now(engine).abs_diff(since))))
+    };
+    if engine.role.is_linked { Some(Duration::ZERO) } else { with_node(engine, read).ok()? }
 }
 
 /// How much of its primary's stream the data holds, if that is known.

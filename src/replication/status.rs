@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::handshake::{Progress, Step};
 use super::node::{Node, Replication};
 use super::replica::{Replica, Stage};
-use super::upstream::{Phase, Upstream};
+use super::upstream::Upstream;
 use crate::base::id::ID_LEN;
 use crate::engine::Engine;
 
@@ -32,7 +32,7 @@ pub fn report(engine: &Engine, field: Field) {
             (&replica.host, replica.wishes.port, replica.applied.unwrap_or(0));
         let (state, lag) = match replica.stage {
             _ if replica.is_kept_waiting() => ("wait_bgsave", 0),
-            Stage::Online => ("online", replica.lag_seconds(now)),
+            Stage::Online if replica.is_announced(engine) => ("online", replica.lag_seconds(now)),
             _ => ("send_bulk", 0),
         };
         let text = format!("ip={host},port={port},state={state},offset={applied},lag={lag}");
@@ -57,7 +57,7 @@ pub fn report(engine: &Engine, field: Field) {
 
 fn primary(engine: &Engine, upstream: &Upstream, offset: u64, field: Field) {
     let (config, seconds_since) = (&engine.config, |time| (Node::now(engine) - time) / 1000);
-    let link = if let Phase::Linked(link) = &upstream.phase { Some(link) } else { None };
+    let link = upstream.announced_link(engine);
     let transfer = upstream.progress().filter(|progress| progress.step() == Step::Transferring);
     field("master_host", &upstream.address.host);
     field("master_port", &upstream.address.port);
@@ -92,9 +92,11 @@ impl Node {
     }
 
     pub fn reply_role(&self, engine: &mut Engine) {
-        let (offset, reply) = (self.offset_with_pending(engine) as i64, &mut engine.reply);
+        let offset = self.offset_with_pending(engine) as i64;
         let Some(upstream) = &self.upstream else {
-            let online = Vec::from_iter(self.replicas.iter().filter(|replica| replica.is_online()));
+            let online =
+                self.replicas.iter().filter(|it| it.is_online() && it.is_announced(engine));
+            let (online, reply) = (Vec::from_iter(online), &mut engine.reply);
             reply.array(3);
             reply.bulk("master");
             reply.integer(offset);
@@ -104,7 +106,7 @@ impl Node {
             }
             return;
         };
-        let is_linked = matches!(upstream.phase, Phase::Linked(_));
+        let (is_linked, reply) = (upstream.announced_link(engine).is_some(), &mut engine.reply);
         reply.array(5);
         reply.bulk("slave");
         reply.bulk(&upstream.address.host);

@@ -49,6 +49,7 @@ pub struct Upstream {
     pub trouble: Option<String>,
     /// `None` if it has never been up.
     pub down_since: Option<Millis>,
+    up_since: Millis,
     pub attempts: u64,
     rest: Millis,
 }
@@ -56,7 +57,21 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(address: HostAndPort) -> Self {
         let phase = Phase::Resting { until: 0 };
-        Self { address, phase, trouble: None, down_since: None, attempts: 0, rest: SHORTEST_REST }
+        Self {
+            address,
+            phase,
+            trouble: None,
+            down_since: None,
+            up_since: 0,
+            attempts: 0,
+            rest: SHORTEST_REST,
+        }
+    }
+
+    /// The link, if clients may be told that it is up.
+    pub fn announced_link(&self, engine: &Engine) -> Option<&Link> {
+        let Phase::Linked(link) = &self.phase else { return None };
+        Node::may_announce(engine, engine.role.node_id.as_ref(), self.up_since).then_some(link)
     }
 
     pub fn is_halted(&self) -> bool {
@@ -164,6 +179,7 @@ impl Node {
                 let offset = self.history.offset(engine);
                 tracing::info!("Following {} from offset {offset}", upstream.address);
                 (upstream.phase, upstream.trouble) = (Phase::Linked(Box::new(link)), None);
+                upstream.up_since = Self::now(engine);
                 (engine.role.is_linked, engine.role.has_linked) = (true, true);
             }
             Err(error) => self.lose_primary(engine, error.into()),

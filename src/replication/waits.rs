@@ -19,15 +19,23 @@ impl Wait {
     }
 }
 
-fn count(replicas: &[Replica], offset: u64, needs_disk: bool) -> usize {
+impl Replica {
+    /// See [`Node::may_announce`].
+    pub fn is_announced(&self, engine: &Engine) -> bool {
+        let since = self.first_confirmed_at.unwrap_or_else(|| Node::now(engine));
+        Node::may_announce(engine, self.wishes.node_id.as_ref(), since)
+    }
+}
+
+fn count(engine: &Engine, replicas: &[Replica], offset: u64, needs_disk: bool) -> usize {
     let confirmed = |replica: &Replica| if needs_disk { replica.synced } else { replica.applied };
-    replicas.iter().filter(|replica| confirmed(replica) >= Some(offset)).count()
+    replicas.iter().filter(|it| confirmed(it) >= Some(offset) && it.is_announced(engine)).count()
 }
 
 impl Node {
     /// How many replicas have confirmed every write so far.
     pub fn confirmations(&self, engine: &Engine, needs_disk: bool) -> usize {
-        count(&self.replicas, engine.effects.stream_target(), needs_disk)
+        count(engine, &self.replicas, engine.effects.stream_target(), needs_disk)
     }
 
     /// For the running client, which has been parked with a tally.
@@ -40,7 +48,7 @@ impl Node {
     pub fn update_waits(&mut self, engine: &mut Engine) {
         self.waits.retain(|wait| wait.is_waiting(engine));
         for wait in &self.waits {
-            let confirmed = count(&self.replicas, wait.offset, wait.needs_disk);
+            let confirmed = count(engine, &self.replicas, wait.offset, wait.needs_disk);
             engine.update_tally(wait.client, |tally| tally.replicas = confirmed);
         }
     }

@@ -53,6 +53,11 @@ pub fn serve(cx: &mut Engine, args: &mut Args) -> Result<()> {
             let slots = args.rest().iter().map(|word| slot(word)).collect::<Result<SlotSet>>()?;
             return confirm(cx, args, async move |agent| agent.release(slots, Some(&heir)).await);
         }
+        b"offer" => {
+            return cluster.run(cx, args, async |agent| {
+                Ok(serde_json::to_string(&agent.offer().await).expect("it is plain data"))
+            });
+        }
         b"confirm" => return confirm(cx, args, async |agent| agent.confirm_writes().await),
         // A script may be half way through its writes.
         _ if cx.busy.is_some() || cx.is_loading => return Err(Error::new("The node is busy")),

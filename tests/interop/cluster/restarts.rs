@@ -51,8 +51,10 @@ fn a_primary_that_comes_back_empty_gives_way_however_often_it_starts() {
         if logs == "yes" {
             lose_log(&cluster, 0);
         }
+        signal("-STOP", cluster[1].pid());
         cluster.restart(0);
         cluster.kill(0);
+        signal("-CONT", cluster[1].pid());
         cluster.restart(0);
         assert!(cluster.run(0, "GET b").is_error());
         assert_served_by(&cluster, 1, "kept");
@@ -116,4 +118,41 @@ fn a_replica_that_was_stopped_first_does_not_replace_a_primary_that_starts_late(
     thread::sleep(ELECTION);
     cluster.restart(0);
     assert_served_by(&cluster, 0, "later");
+}
+
+#[test]
+#[ignore = "needs the peers: run .ci/install-peers"]
+fn a_replica_that_says_it_is_linked_can_take_over() {
+    let mut cluster = shard("no");
+    cluster.kill(1);
+    cluster.restart(1);
+    for (round, primary) in [0, 1, 0].into_iter().enumerate() {
+        if round == 1 {
+            eventually("WAIT counts it", || cluster.run(primary, "WAIT 1 1") == Value::Integer(1));
+        } else {
+            cluster[1 - primary].await_field("master_link_status", "up");
+        }
+        cluster.kill(primary);
+        if round > 0 {
+            await_ok(&cluster, 1 - primary, "SET {b}2 after");
+        }
+        cluster.restart(primary);
+        await_ok(&cluster, 1 - primary, "SET {b}2 after");
+        assert_eq!(cluster.run(1 - primary, "GET b"), Value::bulk("kept"));
+    }
+}
+
+#[test]
+#[ignore = "needs the peers: run .ci/install-peers"]
+fn a_replica_that_has_restarted_wins_against_one_with_less() {
+    let mut cluster = Cluster::ochre(1, &[0, 0], &[QUICK, &["--appendonly", "yes"]].concat());
+    cluster.ok(2, "CONFIG SET masteruser nobody masterauth wrong");
+    cluster.run(2, "CLIENT KILL TYPE master");
+    await_ok(&cluster, 0, "SET b latest");
+    cluster.await_replica(1, 0);
+    stop(&mut cluster, 1);
+    // It is back well within the term, and finds no one to link to.
+    cluster.kill(0);
+    cluster.restart(1);
+    eventually("it serves the key", || cluster.run(1, "GET b") == Value::bulk("latest"));
 }
