@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{self, Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,7 @@ use super::map::{Map, Node};
 use crate::base::files;
 
 const FORMAT: u32 = 1;
+const LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Saved {
@@ -43,7 +45,14 @@ impl LocalCopy {
         let path = path::absolute(file)?;
         let lock =
             File::create(path.with_added_extension("lock")).map_err(|it| about(&path, it))?;
-        lock.try_lock().map_err(|_| about(&path, "another node is using it"))?;
+        // The last process holds it until the system has freed its memory.
+        let started = Instant::now();
+        while lock.try_lock().is_err() {
+            if started.elapsed() > LOCK_PATIENCE {
+                return Err(about(&path, "another node is using it"));
+            }
+            std::thread::sleep(LOCK_PATIENCE / 100);
+        }
         let text = match fs::read_to_string(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             text => text.map_err(|error| about(&path, error))?,

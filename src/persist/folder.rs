@@ -32,14 +32,34 @@ pub struct Folder {
     first_snapshot_name: String,
     lock: Mutex<Option<Lock>>,
     contents: Mutex<Contents>,
+    /// The folder that the server started in, if this is another, and its snapshots.
+    home: Option<(PathBuf, Snapshots)>,
+}
+
+/// By name.
+type Snapshots = BTreeMap<String, Fingerprint>;
+
+/// The folder of a log's parts.
+#[derive(Clone)]
+pub struct LogFolder(Arc<dyn Disk>, PathBuf);
+
+impl LogFolder {
+    /// A file that has been moved or deleted still takes writes, which no start would find.
+    pub fn check(&self) -> io::Result<()> {
+        let is_gone = match self.0.list(&self.1) {
+            Ok(names) => names.is_empty(),
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        };
+        if is_gone { Err(io::Error::other("the log has been moved or deleted")) } else { Ok(()) }
+    }
 }
 
 #[derive(Default)]
 struct Contents {
     /// The manifest on disk, or one that is as good.
     manifest: Manifest,
-    /// The snapshots that this server has loaded or written, by name.
-    snapshots: BTreeMap<String, Fingerprint>,
+    /// Those that this server has loaded or written.
+    snapshots: Snapshots,
     /// Those that were replaced, but that a power cut could still bring back.
     replaced: Vec<Fingerprint>,
     last_sequence: i64,
@@ -72,7 +92,26 @@ impl Folder {
             first_snapshot_name: config.dbfilename.clone(),
             lock: Mutex::default(),
             contents: Mutex::default(),
+            home: None,
         }
+    }
+
+    /// The folder for a new `dir`. Back in the first, the snapshots there are still known.
+    pub fn moved(&self, config: &Config) -> Self {
+        let own = || (self.path.clone(), self.contents.lock().snapshots.clone());
+        let (home, mut new) =
+            (self.home.clone().unwrap_or_else(own), Self::new(self.disk.clone(), config));
+        new.first_snapshot_name.clone_from(&self.first_snapshot_name);
+        if home.0 == new.path {
+            new.contents.get_mut().snapshots = home.1;
+        } else {
+            new.home = Some(home);
+        }
+        new
+    }
+
+    pub fn of_log(&self) -> LogFolder {
+        LogFolder(self.disk.clone(), self.log_path.clone())
     }
 
     /// Keeps other servers out. It comes before any change.
@@ -270,7 +309,8 @@ impl Folder {
     /// Takes out of the manifest what is no longer there, or needed.
     fn update_manifest(&self, contents: &mut Contents) -> io::Result<()> {
         let snapshots = contents.fingerprints();
-        let manifest = Manifest { snapshots, history: Vec::new(), ..contents.manifest.clone() };
+        let (history, is_one_off) = (Vec::new(), false);
+        let manifest = Manifest { snapshots, history, is_one_off, ..contents.manifest.clone() };
         if manifest == contents.manifest { Ok(()) } else { self.write_manifest(contents, manifest) }
     }
 

@@ -11,6 +11,7 @@ use rand::RngExt;
 use super::folder::{Cancelled, NewFile, NewParts};
 use super::keeper::Keeper;
 use super::log::Log;
+use super::manifest::Manifest;
 use super::snapshot::{Snapshot, Step};
 use super::worker::Task;
 use crate::base::clock::Millis;
@@ -159,10 +160,11 @@ impl Keeper {
                 (keeper.folder.clone(), engine.config.aof_rewrite_incremental_fsync);
             let log = keeper.log.as_ref().map(|log| log.file.clone());
             Ok(Stage::Preparing(keeper.worker.run(move || {
-                let parts = folder.begin_rewrite(log.is_some(), syncs, &cancelled)?;
-                // This leaves little for the last sync of this file, for which writes wait.
+                let parts = folder.begin_rewrite(log.is_some(), syncs, &cancelled);
+                // This leaves little for the last sync of this file, for which writes wait. After a
+                // failure, it finds out whether the log is still there.
                 log.map(|log| log.sync()).transpose()?;
-                Ok(parts)
+                parts
             })))
         })
     }
@@ -240,6 +242,7 @@ impl Keeper {
         if self.log.as_ref().is_some_and(|log| log.backlog_len() > 0) {
             return Err(io::Error::other("there is no room to finish the log's last command"));
         }
+        let manifest = Manifest { is_one_off: !self.wants_log, ..manifest };
         let (folder, fields) = (self.folder.clone(), vec![("aof-base", "1".into())]);
         let snapshot = Snapshot::start(engine, fields, base, move |base: NewFile, len| {
             base.sync()?;
@@ -249,7 +252,8 @@ impl Keeper {
             log.switch_to(increment);
             engine.effects.restart();
         } else if self.wants_log {
-            let log = Log::new(self.worker.clone(), increment, 0, engine.effects.offset());
+            let file = (increment, self.folder.of_log());
+            let log = Log::new(self.worker.clone(), file, 0, engine.effects.offset());
             self.open_log(engine, log);
         }
         Ok(snapshot)

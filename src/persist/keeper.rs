@@ -241,7 +241,7 @@ impl Keeper {
             tracing::info!("No longer logging writes in {}", self.folder.log_path.display());
         }
         if has_moved {
-            self.folder = Arc::new(Folder::new(self.folder.disk.clone(), &engine.config));
+            self.folder = Arc::new(self.folder.moved(&engine.config));
         }
         if engine.config.appendonly && (has_moved || !self.wants_log) {
             self.rewrites.is_scheduled = true;

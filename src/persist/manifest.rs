@@ -1,13 +1,14 @@
 //! The manifest: the text file that names the parts of the log, as in Redis 7.
 //!
-//! Ochre adds comments, which Redis skips, with the fingerprint of each snapshot that holds nothing
-//! beyond the log.
+//! Ochre adds comments, which Redis skips: the fingerprint of each snapshot that holds nothing beyond
+//! the log, and whether the log was off when its base was written.
 
 use std::fmt;
 
 use crate::base::{integer, words};
 
 const SNAPSHOT_COMMENT: &str = "# covers snapshot ";
+const ONE_OFF_COMMENT: &str = "# written with the log off";
 
 pub type Fingerprint = u128;
 
@@ -25,6 +26,8 @@ pub struct Manifest {
     /// Parts that a rewrite has replaced, and that Redis had yet to delete.
     pub history: Vec<Part>,
     pub snapshots: Vec<Fingerprint>,
+    /// BGREWRITEAOF wrote it while the log was off, so no later write is in it.
+    pub is_one_off: bool,
 }
 
 impl Manifest {
@@ -43,6 +46,7 @@ impl Manifest {
 
     fn add_line(&mut self, line: &[u8]) -> Result<(), &'static str> {
         if line.is_empty() || line.starts_with(b"#") {
+            self.is_one_off |= line == ONE_OFF_COMMENT.as_bytes();
             let digits =
                 str::from_utf8(line).ok().and_then(|line| line.strip_prefix(SNAPSHOT_COMMENT));
             self.snapshots.extend(digits.and_then(|digits| u128::from_str_radix(digits, 16).ok()));
@@ -87,6 +91,9 @@ impl fmt::Display for Manifest {
                 writeln!(out, "file {} seq {sequence} type {kind}", words::quote(name.as_bytes()))?;
             }
         }
+        if self.is_one_off {
+            writeln!(out, "{ONE_OFF_COMMENT}")?;
+        }
         self.snapshots.iter().try_for_each(|sum| writeln!(out, "{SNAPSHOT_COMMENT}{sum:032x}"))
     }
 }
@@ -101,7 +108,7 @@ mod tests {
             # a note\nseq 2 file a.2.incr.aof type i startoffset 7 endoffset 9\r\n";
         let mut manifest = Manifest::parse(text.as_bytes()).unwrap();
         assert!(manifest.parts().map(|part| &part.name).eq(["a b.2.base.rdb", "a.2.incr.aof"]));
-        manifest.snapshots.push(0xabc);
+        (manifest.snapshots, manifest.is_one_off) = (vec![0xabc], true);
         assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
     }
 

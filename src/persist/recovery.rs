@@ -158,7 +158,15 @@ impl Plan {
             }
             None
         } else {
-            FoundLog::find(folder)?
+            let is_one_off = |log: &FoundLog| log.manifest.as_ref().is_some_and(|it| it.is_one_off);
+            let mut log = FoundLog::find(folder)?;
+            if let Some(log) = log.take_if(|log| !config.appendonly && is_one_off(log)) {
+                let log = log.path.display();
+                tracing::warn!(
+                    "Not loading {log}, which was written with the log off. To load it, set appendonly yes"
+                );
+            }
+            log
         };
         let Some(log) = log else {
             return Ok(Self { sources: Vec::from_iter(dump), log: None, covered: fingerprint });
@@ -182,7 +190,7 @@ impl Plan {
             }
             tracing::warn!(
                 "Not loading {dump}, which may differ from the log: appendonly is yes. To load it, \
-                 move {log} away before the next save replaces it"
+                 stop with SHUTDOWN NOSAVE before a save replaces it, and move {log} away"
             );
         }
         Ok(Self { sources: log.sources(folder)?, log: Some(log), covered })

@@ -242,6 +242,8 @@ pub fn stop(engine: &mut Engine, options: StopOptions, bookmark: Option<String>)
             tracing::warn!("The next start will need a full sync: {error}");
         }
         keeper.has_stopped = true;
+        // The next server may start as soon as connections close, which is before this one has gone.
+        keeper.folder.release();
     }
     engine.is_shutting_down = true;
     Ok(())

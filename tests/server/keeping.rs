@@ -227,3 +227,60 @@ fn the_folders_of_every_version_still_open() {
         }
     }
 }
+
+#[test]
+fn a_log_that_is_taken_away_is_written_again() {
+    for (noticing, is_moved) in [("SET a 1", true), ("SAVE", false), ("BGREWRITEAOF", false)] {
+        let folder = TempDir::new().unwrap();
+        let (mut server, mut client) = start(&folder, &["--appendonly", "yes", "--save", ""]);
+        let log = folder.path().join("appendonlydir");
+        client.run("SET a 1");
+        client.run("WAITAOF 1 0 0");
+        match is_moved {
+            true => fs::rename(&log, folder.path().join("old")).unwrap(),
+            false => fs::remove_dir_all(&log).unwrap(),
+        }
+        client.run(noticing);
+        eventually("there is a log again", || log.join("appendonly.aof.manifest").exists());
+        eventually("writes go on", || server.run("APPEND a 2") == Value::Integer(2));
+        signal("-KILL", server.pid());
+        server.wait_for_exit();
+        assert_eq!(value_after_restart(&folder, &[]), Value::bulk("12"));
+    }
+}
+
+#[test]
+fn a_snapshot_is_still_known_after_a_visit_to_another_dir() {
+    let (folder, other) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    let (mut server, mut client) = start(&folder, &["--enable-protected-configs", "yes"]);
+    for (place, value) in [(&folder, "1"), (&other, "2"), (&folder, "3")] {
+        client.call(&["CONFIG", "SET", "dir", place.path().to_str().unwrap()]);
+        client.call(&["SET", "a", value]);
+        assert_eq!(client.run("WAITAOF 1 0 0").items()[0], Value::Integer(1));
+        if value != "3" {
+            assert_eq!(client.run("SAVE"), Value::simple("OK"));
+        }
+    }
+    signal("-KILL", server.pid());
+    server.wait_for_exit();
+    assert_eq!(value_after_restart(&folder, &[]), Value::bulk("3"));
+}
+
+#[test]
+fn a_cache_does_not_load_a_log_that_it_wrote_once_on_request() {
+    let (folder, cache) = (TempDir::new().unwrap(), ["--save", ""]);
+    let (mut server, mut client) = start(&folder, &cache);
+    client.run("SET a 1");
+    client.run("BGREWRITEAOF");
+    eventually("it is written", || server.log().contains("Wrote a new base"));
+    client.run("SET a 2");
+    client.send(&["SHUTDOWN", "SAVE"]);
+    assert!(server.wait_for_exit().success());
+    assert_eq!(value_after_restart(&folder, &cache), Value::bulk("2"));
+    fs::remove_file(folder.path().join("dump.rdb")).unwrap();
+    assert_eq!(start(&folder, &cache).1.run("DBSIZE"), Value::Integer(0));
+
+    // Once it has been continued, it is a log like any other.
+    assert_eq!(start(&folder, &["--appendonly", "yes"]).1.run("APPEND a 3"), Value::Integer(2));
+    assert_eq!(value_after_restart(&folder, &cache), Value::bulk("13"));
+}
