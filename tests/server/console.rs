@@ -168,6 +168,24 @@ fn the_chart_of_expiries_counts_the_keys_that_the_user_may_read() {
 }
 
 #[test]
+fn the_fields_that_redis_7_added_have_the_exporters_names() {
+    let console = Console::start(&[]);
+    console.server.run("SAVE");
+    let metrics = console.get("/metrics").1;
+    assert!(metrics.contains("\nredis_rdb_saves_total 1\n"), "{metrics}");
+    let names = "pubsub_clients watching_clients total_watched_keys total_blocking_keys
+        total_blocking_keys_on_nokey rdb_last_load_expired_keys rdb_last_load_loaded_keys
+        async_loading number_of_functions number_of_libraries evicted_scripts_total
+        memory_used_vm_eval_bytes memory_used_vm_functions_bytes memory_used_vm_total
+        memory_used_scripts_eval_bytes memory_used_functions_bytes
+        mem_total_replication_buffers_bytes eviction_exceeded_time_ms_total
+        current_eviction_exceeded_time_ms";
+    for name in names.split_whitespace() {
+        assert!(metrics.contains(&format!("\nredis_{name} ")), "{name}");
+    }
+}
+
+#[test]
 fn replication_shows_in_the_metrics_and_in_readiness() {
     let (primary, replica) = (Console::start(&[]), Console::start(&[]));
     replica.server.follow(primary.server.port());
@@ -176,7 +194,8 @@ fn replication_shows_in_the_metrics_and_in_readiness() {
     let link = format!(r#"redis_master_link_up{{master_host="127.0.0.1",master_port="{from}"}}"#);
     let lag = format!(r#"seconds{{slave_ip="127.0.0.1",slave_port="{to}",slave_state="online"}}"#);
     eventually("the replica is online", || primary.get("/metrics").1.contains(&lag));
-    assert!(replica.get("/metrics").1.contains(&format!("{link} 1\n")));
+    let (metrics, sync) = (replica.get("/metrics").1, link.replace("link_up", "sync_in_progress"));
+    assert!(metrics.contains(&format!("{link} 1\n")) && metrics.contains(&format!("{sync} 0\n")));
 
     primary.server.run("CONFIG SET requirepass unknown");
     replica.server.run("CLIENT KILL TYPE master");
