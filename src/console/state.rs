@@ -92,6 +92,7 @@ fn samples(report: &Report, now: Millis) -> Value {
         "bigKeys": Vec::from_iter(big_keys),
         "prefixes": Vec::from_iter(prefixes),
         "bytes": report.total.bytes,
+        "isCounting": report.is_counting,
         "expiries": {
             "hour": bars(&report.expiries, now, 60, 60_000),
             "day": bars(&report.expiries, now, 72, 20 * 60_000),

@@ -1,133 +1,133 @@
 //! When keys will expire, over the next day, and the spikes in that.
 
-use super::prefix::MOST_LEVELS;
+use std::ops::Range;
+
 use crate::base::clock::Millis;
 
 pub const STEP_MILLIS: Millis = 10_000;
-const STEPS: usize = 24 * 360;
-/// A spike is this many steps wide.
-const WIDTH: usize = 3;
-pub(super) const SPIKE_MILLIS: Millis = WIDTH as Millis * STEP_MILLIS;
-const LEAST_KEYS: f64 = 1000.0;
-const LEAST_SHARE: f64 = 0.05;
+const STEP_SECONDS: usize = STEP_MILLIS as usize / 1000;
+/// An hour over a day, since a day is a common TTL.
+const STEPS: usize = 25 * 360;
+const SECONDS: usize = STEPS * STEP_SECONDS;
+/// The seconds that a spike may last. The narrow ones stand out beside other spikes and steady expiry.
+const WIDTHS: [usize; 7] = [2, 3, 5, 8, 12, 20, 30];
+const WIDEST: usize = WIDTHS[WIDTHS.len() - 1];
+/// A spike is so many times further off than it is wide. So TTLs that vary by a fifth make none.
+const LEAST_DISTANCE_IN_WIDTHS: usize = 10;
 /// How many times more keys expire in a spike than in as long a time before it, and after it.
 const LEAST_HEIGHT: u32 = 4;
 
 /// A place in a calendar.
-pub(super) type Step = u16;
-
-/// A majority vote among the slots of the prefixes at one level.
-#[derive(Clone, Copy, Default)]
-struct Vote {
-    slot: u32,
-    lead: u32,
-}
+pub(super) type Second = u32;
 
 /// The deadlines of the keys that a census has met.
 pub(super) struct Calendar {
+    /// A whole second, so that a deadline is rounded alike in every calendar.
     pub start: Millis,
-    pub counts: Vec<u32>,
-    votes: Vec<[Vote; MOST_LEVELS]>,
+    pub steps: Vec<u32>,
+    seconds: Vec<u32>,
 }
 
+#[derive(Clone)]
 pub(super) struct Spike {
-    pub start: Millis,
-    /// When its fullest step starts.
-    pub peak: Millis,
-    pub keys: f64,
-    /// The longest prefix that most of its keys share.
-    pub prefix: Option<Vec<u8>>,
+    pub time: Range<Millis>,
+    /// The mean of its deadlines.
+    pub middle: Millis,
+    pub samples: u32,
+}
+
+impl Spike {
+    pub fn width(&self) -> Millis {
+        self.time.end - self.time.start
+    }
+
+    pub fn overlaps(&self, time: &Range<Millis>) -> bool {
+        self.time.start < time.end && time.start < self.time.end
+    }
+}
+
+pub(super) fn step_of(second: Second) -> usize {
+    second as usize / STEP_SECONDS
 }
 
 impl Calendar {
     pub fn new() -> Self {
-        Self { start: 0, counts: vec![0; STEPS], votes: vec![Default::default(); STEPS] }
+        Self { start: 0, steps: vec![0; STEPS], seconds: vec![0; SECONDS] }
     }
 
     pub fn restart(&mut self, now: Millis) {
-        self.start = now;
-        for (count, votes) in self.counts.iter_mut().zip(&mut self.votes) {
+        self.start = now - now % 1000;
+        for (count, seconds) in self.steps.iter_mut().zip(self.seconds.chunks_mut(STEP_SECONDS)) {
             if std::mem::take(count) > 0 {
-                *votes = Default::default();
+                seconds.fill(0);
             }
         }
     }
 
-    /// `None` for a deadline outside the day.
-    pub fn step_of(&self, deadline: Millis) -> Option<Step> {
-        let step = Step::try_from((deadline - self.start).div_euclid(STEP_MILLIS)).ok();
-        step.filter(|&step| usize::from(step) < STEPS)
+    /// Gives its place, or `None` for a deadline outside the calendar.
+    pub fn add(&mut self, deadline: Millis) -> Option<Second> {
+        let second = Second::try_from((deadline - self.start).div_euclid(1000)).ok()?;
+        *self.seconds.get_mut(second as usize)? += 1;
+        self.steps[step_of(second)] += 1;
+        Some(second)
     }
 
-    /// `slots` are those of the key's prefixes, by level.
-    pub fn add(&mut self, step: Step, slots: [Option<usize>; MOST_LEVELS]) {
-        let step = usize::from(step);
-        self.counts[step] += 1;
-        for (vote, slot) in self.votes[step].iter_mut().zip(slots) {
-            match slot {
-                Some(slot) if vote.lead == 0 || vote.slot == slot as u32 => {
-                    *vote = Vote { slot: slot as u32, lead: vote.lead + 1 };
-                }
-                _ => vote.lead = vote.lead.saturating_sub(1),
-            }
-        }
+    pub fn time(&self, second: usize) -> Millis {
+        self.start + second as Millis * 1000
     }
 
-    /// Each key met stands for `weight` of all the `keys`. `name` gives the prefix in a slot.
-    pub fn spikes(&self, weight: f64, keys: f64, name: impl Fn(usize) -> Vec<u8>) -> Vec<Spike> {
-        let sum = |from: usize, to: usize| self.counts[from..to.min(STEPS)].iter().sum::<u32>();
-        let time = |step: usize| self.start + step as Millis * STEP_MILLIS;
-        let least = (LEAST_KEYS.max(keys * LEAST_SHARE) / weight) as u32;
-        let (mut spikes, mut step) = (Vec::new(), 0);
-        while step + 2 * WIDTH <= STEPS {
-            let (end, count) = (step + WIDTH, sum(step, step + WIDTH));
-            let beside = || sum(step.saturating_sub(WIDTH), step).max(sum(end, end + WIDTH));
-            if count < least.max(1) || count < LEAST_HEIGHT * beside() {
-                step += 1;
-                continue;
-            }
-            let peak = (step..end).max_by_key(|&step| self.counts[step]).unwrap_or(step);
-            let winner = self.votes[peak].iter().rfind(|vote| vote.lead * 2 >= self.counts[peak]);
-            spikes.push(Spike {
-                start: time(step),
-                peak: time(peak),
-                keys: f64::from(count) * weight,
-                prefix: winner.map(|vote| name(vote.slot as usize)),
+    /// The spikes of at least so many samples, soonest first. Those `known` from an earlier calendar
+    /// are still found when they have come too near for their width.
+    pub fn spikes(&self, least: u32, known: &[Spike]) -> Vec<Spike> {
+        let starts = self.crowded_seconds(least);
+        let mut spikes = Vec::<Spike>::new();
+        for width in WIDTHS {
+            let time = |first: usize| self.time(first)..self.time(first + width);
+            let is_far_enough = |first: usize| {
+                let widths = if width == WIDTHS[0] { 1 } else { LEAST_DISTANCE_IN_WIDTHS };
+                let is_known = |old: &Spike| {
+                    old.overlaps(&time(first)) && old.width() >= width as Millis * 1000
+                };
+                first >= widths * width || known.iter().any(is_known)
+            };
+            let standing = starts.iter().filter_map(|&first| {
+                Some((self.standing_out(first, width, least)?, first))
+                    .filter(|_| is_far_enough(first))
             });
-            step = end;
+            let mut standing = Vec::from_iter(standing);
+            standing.sort_by_key(|&(samples, _)| std::cmp::Reverse(samples));
+            for (samples, first) in standing {
+                if !spikes.iter().any(|spike| spike.overlaps(&time(first))) {
+                    let counts = self.seconds[first..first + width].iter();
+                    let offsets: Millis = (500..)
+                        .step_by(1000)
+                        .zip(counts)
+                        .map(|(at, &n)| at * Millis::from(n))
+                        .sum();
+                    let middle = self.time(first) + offsets / Millis::from(samples);
+                    spikes.push(Spike { time: time(first), middle, samples });
+                }
+            }
         }
+        spikes.sort_by_key(|spike| spike.middle);
         spikes
     }
-}
 
-/// The deadlines that writes are setting now. Short-lived keys that are replaced all the time look
-/// like a spike in any one census, and this tells them from one.
-pub(super) struct Inflow(Vec<f32>);
-
-impl Inflow {
-    pub fn new() -> Self {
-        Self(vec![0.0; STEPS])
+    /// The seconds from which so many samples might expire within the widest spike.
+    fn crowded_seconds(&self, least: u32) -> Vec<usize> {
+        let spans = self.steps[..step_of((SECONDS - WIDEST) as Second)]
+            .windows(WIDEST / STEP_SECONDS + 1)
+            .enumerate();
+        let crowded = spans.filter(|(_, span)| span.iter().sum::<u32>() >= least);
+        crowded.flat_map(|(step, _)| step * STEP_SECONDS..(step + 1) * STEP_SECONDS).collect()
     }
 
-    fn index(time: Millis) -> usize {
-        (time / STEP_MILLIS) as usize % STEPS
-    }
-
-    pub fn add(&mut self, deadline: Millis, now: Millis, weight: f64) {
-        if deadline - now < STEPS as Millis * STEP_MILLIS {
-            self.0[Self::index(deadline)] += weight as f32;
-        }
-    }
-
-    /// Called each second.
-    pub fn fade(&mut self) {
-        self.0.iter_mut().for_each(|count| *count = if *count < 0.01 { 0.0 } else { *count / 3.0 });
-    }
-
-    /// Whether writes at the present rate would make half of the spike in the time that it lasts.
-    pub fn explains(&self, spike: &Spike) -> bool {
-        let times = (0..3 * WIDTH as Millis).map(|step| spike.start + step * STEP_MILLIS);
-        let each_second: f32 = times.map(|time| self.0[Self::index(time - STEP_MILLIS)]).sum();
-        f64::from(each_second) * (SPIKE_MILLIS / 1000) as f64 >= spike.keys / 2.0
+    /// The samples in a stretch of seconds, if they are many more than on either side of it.
+    fn standing_out(&self, first: usize, width: usize, least: u32) -> Option<u32> {
+        let sum = |from: usize, to: usize| self.seconds[from..to].iter().sum::<u32>();
+        let end = first + width;
+        let samples = Some(sum(first, end)).filter(|&samples| samples >= least)?;
+        let beside = sum(first.saturating_sub(width), first).max(sum(end, end + width));
+        (samples >= LEAST_HEIGHT * beside).then_some(samples)
     }
 }

@@ -1,10 +1,11 @@
 //! The three troubles of a cache, recognised from the samples and put into words.
 
+use super::breakdown::{KeyTraffic, hot_cached_keys};
 use super::census::Census;
-use super::expiries::{Inflow, SPIKE_MILLIS};
+use super::penetration::UNFILLED_AFTER;
 use super::prefix::{literal_start, parent};
 use super::sketch::{Slot, highest};
-use super::traffic::{KeyTraffic, LEAST_CROWD, MOST_CROWD, PrefixTraffic, Traffic, UNFILLED_AFTER};
+use super::traffic::Traffic;
 use crate::base::clock::Millis;
 use crate::base::words::quote;
 use crate::engine::acl::User;
@@ -14,17 +15,8 @@ use crate::keyspace::{Key, Keyspace};
 const KEPT_MILLIS: Millis = 5 * 60_000;
 const MOST_KEPT: usize = 32;
 const MOST_OF_A_KIND: usize = 8;
-
-const LEAST_FOLLOWED: f64 = 16.0;
-/// In the time that the counts cover, so about ten a second.
-const LEAST_UNFILLED: f64 = 100.0;
-const LEAST_UNFILLED_SHARE: f64 = 0.1;
-
-const LEAST_HOT_READS_A_SECOND: f64 = 50.0;
+/// Of all reads, for a key whose expiry is worth a warning.
 const LEAST_HOT_SHARE: f64 = 0.01;
-const SOON_MILLIS: Millis = 30_000;
-/// A deadline that was seen to move more lately is taken to be one that slides.
-const SETTLED_MILLIS: Millis = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trouble {
@@ -48,7 +40,7 @@ impl Trouble {
             }
             Self::Avalanche => {
                 "Add a random part to each TTL, such as up to a fifth of it, so that the keys \
-                 expire over minutes. EXPIRE can spread those that are already stored."
+                 do not expire at once. EXPIRE can spread those that are already stored."
             }
             Self::Breakdown => {
                 "Refresh the key before it expires, or store it with no TTL and replace it in the \
@@ -112,14 +104,14 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub fn review(&mut self, db: &Keyspace, traffic: &Traffic, census: &Census, inflow: &Inflow) {
+    pub fn review(&mut self, db: &Keyspace, traffic: &Traffic, census: &Census) {
         self.now = db.now();
         self.list.retain(|finding| (db.now() - finding.last_seen).abs() < KEPT_MILLIS);
         self.list.iter_mut().for_each(|finding| finding.is_current = false);
         self.find_crowds(traffic);
         self.find_expiring_hot_keys(db, traffic);
         self.find_unfilled_misses(traffic);
-        self.find_spikes(census, inflow);
+        self.find_spikes(census);
         self.list.sort_by_key(|finding| (!finding.is_current, -finding.last_seen));
         self.list.truncate(MOST_KEPT);
     }
@@ -135,7 +127,10 @@ impl Findings {
     }
 
     fn find_unfilled_misses(&mut self, traffic: &Traffic) {
-        let troubled = traffic.prefixes.iter().filter_map(|slot| Some((slot, unfilled(slot)?)));
+        let troubled = traffic
+            .prefixes
+            .iter()
+            .filter_map(|slot| Some((slot, slot.figures.unfilled_misses()?)));
         let troubled = highest(troubled, 4 * MOST_OF_A_KIND, |&(_, unfilled)| unfilled);
         // A prefix is named only if longer ones do not account for most of its trouble.
         let named = troubled.iter().filter(|(slot, unfilled)| {
@@ -162,18 +157,16 @@ impl Findings {
         }
     }
 
-    fn find_spikes(&mut self, census: &Census, inflow: &Inflow) {
-        let now = self.now;
-        let coming = census.spikes.iter().filter(|spike| spike.start + SPIKE_MILLIS > now);
-        for spike in coming.filter(|spike| !inflow.explains(spike)).take(MOST_OF_A_KIND) {
-            let subject = spike.prefix.clone().map_or(Subject::Keyspace, Subject::Prefix);
+    fn find_spikes(&mut self, census: &Census) {
+        for wave in census.waves.avalanches(self.now).take(MOST_OF_A_KIND) {
+            let subject = wave.prefix.clone().map_or(Subject::Keyspace, Subject::Prefix);
             let evidence = format!(
                 "About {} keys, {:.0}% of all, expire within {} seconds of each other, {}. Most \
                  are {}.",
-                roughly(spike.keys),
-                100.0 * spike.keys / census.latest.total.keys,
-                SPIKE_MILLIS / 1000,
-                from_now(spike.peak - now),
+                roughly(wave.keys),
+                100.0 * wave.keys / census.latest.total.keys,
+                wave.spike.width() / 1000,
+                from_now(wave.spike.middle - self.now),
                 subject.in_words(),
             );
             self.note(Trouble::Avalanche, "Many keys will expire together", subject, evidence);
@@ -182,11 +175,10 @@ impl Findings {
 
     fn find_expiring_hot_keys(&mut self, db: &Keyspace, traffic: &Traffic) {
         for slot in hot_cached_keys(traffic, self.now) {
-            let Some((deadline, seen_since)) = slot.figures.deadline else { continue };
+            let Some(deadline) = slot.figures.nearing_deadline(self.now) else { continue };
             let stored = db.databases()[slot.database].entries().get(Key::new(&slot.name));
             if stored.is_some_and(|stored| stored.deadline() == Some(deadline))
-                && (1..=SOON_MILLIS).contains(&(deadline - self.now))
-                && self.now - seen_since >= SETTLED_MILLIS
+                && slot.figures.counts.reads() >= LEAST_HOT_SHARE * traffic.total.reads()
             {
                 let (subject, reads) = (key_in(slot), slot.figures.counts.reads());
                 let evidence = format!(
@@ -202,9 +194,12 @@ impl Findings {
     }
 
     fn find_crowds(&mut self, traffic: &Traffic) {
-        let missed = traffic.keys.iter().filter(|slot| slot.figures.crowd >= LEAST_CROWD);
-        for slot in highest(missed, MOST_OF_A_KIND, |slot| slot.figures.counts.reads()) {
-            let (subject, crowd) = (key_in(slot), slot.figures.crowd.min(MOST_CROWD));
+        let missed = traffic.keys.iter();
+        let missed = missed.filter_map(|slot| Some((slot, slot.figures.crowd(self.now)?)));
+        for (slot, crowd) in
+            highest(missed, MOST_OF_A_KIND, |(slot, _)| slot.figures.counts.reads())
+        {
+            let subject = key_in(slot);
             let evidence = format!(
                 "At least {crowd} clients missed {} within a second, before any of them had \
                  stored it again. It is read about {} times a second.",
@@ -223,26 +218,6 @@ impl Findings {
 
 fn key_in(slot: &Slot<KeyTraffic>) -> Subject {
     Subject::Key { database: slot.database, name: slot.name.clone() }
-}
-
-/// The hottest keys that have a deadline, and are read as cached values are.
-pub(super) fn hot_cached_keys(traffic: &Traffic, now: Millis) -> Vec<&Slot<KeyTraffic>> {
-    let least = (LEAST_HOT_READS_A_SECOND * traffic.seconds(now))
-        .max(LEAST_HOT_SHARE * traffic.total.reads());
-    let hot = traffic.keys.iter().filter(|Slot { figures, .. }| {
-        figures.counts.reads() >= least
-            && figures.counts.is_mostly_read()
-            && figures.deadline.is_some()
-    });
-    highest(hot, 2 * MOST_OF_A_KIND, |slot| slot.figures.counts.reads())
-}
-
-/// How many of a prefix's misses no write followed, if that is many.
-fn unfilled(slot: &Slot<PrefixTraffic>) -> Option<f64> {
-    let PrefixTraffic { counts, fleeting, filled, unfilled } = &slot.figures;
-    let misses = counts.misses * unfilled / (filled + unfilled) - fleeting;
-    let least = LEAST_UNFILLED.max(LEAST_UNFILLED_SHARE * counts.reads());
-    (*unfilled >= LEAST_FOLLOWED && misses >= least).then_some(misses)
 }
 
 /// Always in quotes, which set it off from the sentence around it.

@@ -9,7 +9,7 @@ use super::sketch::{Sketch, highest};
 use crate::base::clock::Millis;
 use crate::base::process;
 use crate::base::slot::{Slot, slot_of};
-use crate::engine::{Engine, Sample};
+use crate::engine::{Engine, Mode, Sample};
 
 pub struct Terms {
     pub by_time: bool,
@@ -93,7 +93,14 @@ impl Session {
 
     /// As in Redis, a script counts as one command, for the keys that it declares.
     pub(super) fn count(&mut self, engine: &mut Engine, sample: &Sample) {
-        let keys = || engine.table[sample.id].keys(sample.words);
+        let row = &engine.table[sample.id];
+        // A shard channel is routed as a key is, and a command that has blocked has not run yet.
+        if !row.command.keys.iter().all(|spec| spec.is_of_keys())
+            || engine.client().mode.contains(Mode::BLOCKED)
+        {
+            return;
+        }
+        let keys = || row.keys(sample.words);
         let shares = keys().count() as u64;
         if shares == 0 || sample.by_script || !self.is_active() || self.is_overdue(engine.db.now())
         {
@@ -116,7 +123,7 @@ impl Session {
             (self.terms.by_bytes, &mut self.bytes, bytes / shares),
         ] {
             for key in keys().filter(|_| is_wanted) {
-                if let Some((_, total)) = sketch.add(0, key, amount as f64) {
+                if let Some(total) = sketch.add(0, key, amount as f64) {
                     *total += amount;
                 }
             }

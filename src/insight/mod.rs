@@ -1,10 +1,16 @@
 //! Why a cache is hurting: samples of the commands and of the keyspace, and what they show. DIAGNOSE,
 //! HOTKEYS and the console read it. Its memory is fixed, and until it is started it does not exist.
 
+mod access;
+mod avalanche;
+mod biggest;
+mod breakdown;
 mod census;
 mod expiries;
 mod findings;
 mod hotkeys;
+mod pace;
+mod penetration;
 mod prefix;
 mod report;
 mod sketch;
@@ -22,19 +28,16 @@ pub use report::{Expiries, Prefix, Report};
 
 use crate::base::clock::Millis;
 use crate::engine::acl::User;
-use crate::engine::{AWAITED_MILLIS, Categories, Engine, Flags, Observer, Sample, Service};
-use crate::keyspace::{Key, Keyspace};
+use crate::engine::{Categories, Engine, Flags, Observer, Sample, Service};
+use crate::keyspace::Keyspace;
+use access::Access;
 use census::Census;
-use expiries::Inflow;
 use findings::Findings;
-use traffic::{Access, MOST_CROWD, Traffic};
+use pace::Pace;
+use traffic::Traffic;
 
 const TICK_MILLIS: Millis = 50;
 const REVIEW_MILLIS: Millis = 1000;
-/// The share of batches that are drawn is halved or doubled to keep a tick's samples in this range.
-const FEWEST_SAMPLES: usize = 128;
-const MOST_SAMPLES: usize = 384;
-const RAREST_DRAW: u32 = 1 << 16;
 /// Of a command with more keys, only so many are looked at.
 const MOST_KEYS_A_COMMAND: usize = 32;
 
@@ -48,11 +51,9 @@ pub struct Insight {
 struct Watch {
     traffic: Traffic,
     census: Census,
-    inflow: Inflow,
     findings: Findings,
     ticked_at: Millis,
-    /// Since the last tick.
-    samples: usize,
+    pace: Pace,
 }
 
 impl Insight {
@@ -68,14 +69,12 @@ impl Insight {
     pub fn start_watching(self: &Rc<Self>, engine: &mut Engine) {
         let now = engine.db.now();
         self.watch.borrow_mut().get_or_insert_with(|| {
-            engine.draw_batches(1);
             Box::new(Watch {
                 traffic: Traffic::new(now, &mut engine.random),
                 census: Census::new(engine.random.random()),
-                inflow: Inflow::new(),
                 findings: Findings::default(),
                 ticked_at: now,
-                samples: 0,
+                pace: Pace::start(engine),
             })
         });
         self.attach(engine);
@@ -155,8 +154,9 @@ impl Service for Insight {
 
 impl Watch {
     fn observe(&mut self, engine: &mut Engine, sample: &Sample) {
-        if sample.weight > 0 {
-            self.spend_sample(engine);
+        let weight = self.pace.weigh(engine, sample.weight);
+        if weight == 0.0 && engine.sampler.awaited.is_empty() {
+            return;
         }
         let row = &engine.table[sample.id];
         // A script is seen through the commands that it calls.
@@ -165,84 +165,38 @@ impl Watch {
         if !sample.succeeded || !uses_data {
             return;
         }
-        let (count, only_reads) =
-            (row.keys(sample.words).count(), row.flags.contains(Flags::READONLY));
+        let count = row.keys(sample.words).count();
         let stride = count.div_ceil(MOST_KEYS_A_COMMAND).max(1);
         let first = if stride > 1 { engine.random.random_range(0..stride) } else { 0 };
-        let (db, client, weight) = (&engine.db, engine.client().id, f64::from(sample.weight));
-        let awaited = &mut engine.sampler.awaited;
+        let (client, now) = (engine.client().id, engine.db.now());
         for key in row.keys(sample.words).skip(first).step_by(stride) {
-            let place = awaited.iter().position(|(name, _)| **name == *key);
-            if sample.weight == 0 && place.is_none() {
+            if weight == 0.0 && !engine.sampler.awaited.iter().any(|(name, _)| **name == *key) {
                 continue;
             }
-            let access = access(db, key, sample, only_reads, count == 1);
-            if sample.weight > 0 {
-                let weight = weight * stride as f64;
-                self.traffic.count(db, key, access, weight);
-                if let Access::Write(Some(deadline)) = access {
-                    self.inflow.add(deadline, db.now(), weight);
-                }
+            let access = Access::of(engine, sample, key, count == 1);
+            if weight > 0.0 {
+                self.traffic.count(&engine.db, key, access, weight * stride as f64);
             }
-            let traffic = self.traffic.follow(db, key, access, client);
-            if let Some(place) = place
-                && traffic.is_none_or(|traffic| {
-                    let deadline = traffic.deadline.map(|(deadline, _)| deadline);
-                    traffic.crowd == MOST_CROWD || deadline != Some(awaited[place].1)
-                })
-            {
-                awaited.swap_remove(place);
+            if let Some(traffic) = self.traffic.keys.get_mut(engine.db.selected(), key) {
+                traffic.follow(key, access, client, now, &mut engine.sampler.awaited);
             }
         }
-        if sample.weight > 0 {
-            (1..count / stride).for_each(|_| self.spend_sample(engine));
-        }
-    }
-
-    /// A sudden load must not wait for the tick to be sampled less.
-    fn spend_sample(&mut self, engine: &mut Engine) {
-        self.samples += 1;
-        if self.samples.is_multiple_of(MOST_SAMPLES) {
-            engine.draw_batches((engine.sampler.one_in() * 2).min(RAREST_DRAW));
+        if weight > 0.0 {
+            (1..count / stride).for_each(|_| self.pace.spend(engine));
         }
     }
 
     fn tick(&mut self, engine: &mut Engine) {
         let now = engine.db.now();
         self.ticked_at = now;
-        if std::mem::take(&mut self.samples) < FEWEST_SAMPLES {
-            engine.draw_batches(engine.sampler.one_in().div_ceil(2));
-        }
+        self.pace.tick(engine);
         self.traffic.look_again(&engine.db);
+        breakdown::end_overdue_waits(now, &mut engine.sampler.awaited);
         if (0..REVIEW_MILLIS).contains(&(now - self.traffic.faded_at)) {
             return self.census.step(&engine.db);
         }
-        self.findings.review(&engine.db, &self.traffic, &self.census, &self.inflow);
-        // The crowd at an expired key lasts too short a time to be drawn, so it is waited for.
-        let hot_keys = findings::hot_cached_keys(&self.traffic, now).into_iter();
-        engine.sampler.awaited = hot_keys
-            .filter_map(|slot| Some((slot.name[..].into(), slot.figures.deadline?.0)))
-            .filter(|(_, deadline)| {
-                (-AWAITED_MILLIS..2 * REVIEW_MILLIS).contains(&(deadline - now))
-            })
-            .collect();
+        self.findings.review(&engine.db, &self.traffic, &self.census);
+        breakdown::await_expiries(&self.traffic, now, &mut engine.sampler.awaited);
         self.traffic.fade(now);
-        self.inflow.fade();
-    }
-}
-
-/// What a command that has just run did with one of its keys.
-fn access(db: &Keyspace, key: &[u8], sample: &Sample, only_reads: bool, is_sole: bool) -> Access {
-    let stored = db.database().entries().get(Key::new(key));
-    let deadline = stored.map(|stored| stored.deadline());
-    match deadline.filter(|deadline| deadline.is_none_or(|deadline| !db.has_passed(deadline))) {
-        Some(deadline) if only_reads => Access::Hit(deadline),
-        None if only_reads => Access::Miss,
-        // GETEX and the like.
-        Some(deadline) if is_sole && sample.hits > 0 => Access::Hit(deadline),
-        None if is_sole && sample.misses > 0 => Access::Miss,
-        _ if !sample.made_changes => Access::Attempt,
-        Some(deadline) => Access::Write(deadline),
-        None => Access::Removal,
     }
 }

@@ -2,7 +2,7 @@
 
 use arrayvec::ArrayVec;
 
-pub(super) const MOST_LEVELS: usize = 3;
+const MOST_LEVELS: usize = 3;
 /// A longer segment is taken for an id.
 const LONGEST_WORD: usize = 32;
 /// Separators are looked for only so far.

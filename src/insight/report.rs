@@ -1,14 +1,17 @@
 //! What the samples say, as plain data, for one user.
 
 use super::Watch;
-use super::census::{BigKey, Survey, Tally};
+use super::access::living;
+use super::biggest::BigKey;
+use super::breakdown::KeyTraffic;
+use super::census::{Survey, Tally};
+use super::expiries::step_of;
 use super::findings::Finding;
 use super::prefix::{ancestors, literal_start};
 use super::sketch::{Slot, highest};
-use super::traffic::KeyTraffic;
 use crate::base::clock::Millis;
 use crate::engine::acl::User;
-use crate::keyspace::{Key, Keyspace};
+use crate::keyspace::Keyspace;
 
 const KEYS_SHOWN: usize = 10;
 const PREFIXES_SHOWN: usize = 100;
@@ -52,6 +55,8 @@ pub struct Report {
     pub prefixes: Vec<Prefix>,
     pub total: Tally,
     pub expiries: Expiries,
+    /// The keys have changed much since they were counted, so the figures about them lag.
+    pub is_counting: bool,
 }
 
 fn sees_prefix(user: Option<&User>, prefix: &[u8]) -> bool {
@@ -73,12 +78,13 @@ impl Watch {
             prefixes: self.tree(db.now(), user),
             total: self.census.latest.total,
             expiries: self.expiries(user),
+            is_counting: self.census.is_outdated(db),
         }
     }
 
     fn expiries(&self, user: Option<&User>) -> Expiries {
         let Survey { stretches, prefixes, calendar, .. } = &self.census.latest;
-        let mut samples = calendar.counts.clone();
+        let mut samples = calendar.steps.clone();
         if !sees_prefix(user, b"") {
             samples.fill(0);
             // A key is in each of its prefixes, and counts for the shortest that is seen.
@@ -86,8 +92,8 @@ impl Watch {
             let widest = prefixes
                 .iter()
                 .filter(|slot| is_counted(&slot.name) && !ancestors(&slot.name).any(is_counted));
-            for &step in widest.flat_map(|slot| &slot.figures.steps) {
-                samples[usize::from(step)] += 1;
+            for &second in widest.flat_map(|slot| &slot.figures.deadlines) {
+                samples[step_of(second)] += 1;
             }
         }
         Expiries { start: calendar.start, samples, weight: *stretches }
@@ -97,10 +103,7 @@ impl Watch {
         let slots = self.traffic.keys.iter();
         let slots = slots.filter(|slot| slot.figures.counts.is_telling() && may_read(&slot.name));
         let describe = |Slot { database, name, figures }: &Slot<KeyTraffic>| {
-            let stored = db.databases()[*database].entries().get(Key::new(name));
-            let deadline = stored.map(|stored| stored.deadline());
-            let deadline =
-                deadline.filter(|deadline| deadline.is_none_or(|end| !db.has_passed(end)));
+            let deadline = living(db, *database, name).map(|stored| stored.deadline());
             HotKey {
                 database: *database,
                 name: name.clone(),

@@ -56,8 +56,8 @@ impl<T: Default> Sketch<T> {
         (hash, Err(weakest))
     }
 
-    /// Adds weight to a name. Gives its slot's number and its figures, if it has a slot.
-    pub fn add(&mut self, database: usize, name: &[u8], weight: f64) -> Option<(usize, &mut T)> {
+    /// Adds weight to a name. Gives its figures, if it has a slot.
+    pub fn add(&mut self, database: usize, name: &[u8], weight: f64) -> Option<&mut T> {
         if name.len() > LONGEST_NAME {
             return None;
         }
@@ -76,7 +76,7 @@ impl<T: Default> Sketch<T> {
             }
         };
         self.claims[index].credit += weight;
-        Some((index, &mut self.slots[index].figures))
+        Some(&mut self.slots[index].figures)
     }
 
     pub fn get(&self, database: usize, name: &[u8]) -> Option<&T> {
@@ -85,10 +85,6 @@ impl<T: Default> Sketch<T> {
 
     pub fn get_mut(&mut self, database: usize, name: &[u8]) -> Option<&mut T> {
         self.place(database, name).1.ok().map(|index| &mut self.slots[index].figures)
-    }
-
-    pub fn name_in(&self, slot: usize) -> &[u8] {
-        &self.slots[slot].name
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Slot<T>> {
@@ -142,7 +138,7 @@ mod tests {
             let names: u32 = if random.random_bool(0.2) { 20 } else { 1_000_000 };
             let name = random.random_range(0..names).to_le_bytes();
             *model.entry(name).or_default() += 1;
-            sketch.add(0, &name, 1.0).into_iter().for_each(|(_, count)| *count += 1);
+            sketch.add(0, &name, 1.0).into_iter().for_each(|count| *count += 1);
         }
         assert!(sketch.iter().all(|slot| slot.figures <= model[&slot.name[..]]));
         for name in (0..20u32).map(u32::to_le_bytes) {

@@ -1,9 +1,9 @@
 // Asks the server for its state each second, and shows it.
 
-/** @import { Point, State } from './state.js' */
+/** @import { Point, Samples, State } from './state.js' */
 
 import { ExpiryChart, LineChart, MEASURES } from './charts.js';
-import { nothing, showPersistence, showReplication, showSamples, showSlowLog } from './panels.js';
+import { COUNTING, nothing, showPersistence, showReplication, showSamples, showSlowLog } from './panels.js';
 import { byId, bytes, count, duration, show } from './text.js';
 
 const KEPT_SECONDS = 3600;
@@ -29,15 +29,24 @@ function summary(info) {
   return `${info.ochre_version} · port ${info.tcp_port} · up ${uptime} · ${count(keys)} ${keys === 1 ? 'key' : 'keys'} · ${limit}`;
 }
 
+/** @param {Samples} samples */
+function showExpiries({ expiries: { hour, day }, isCounting }) {
+  if (isCounting && day.every((keys) => keys === 0)) {
+    show('expiries', nothing(COUNTING));
+    return;
+  }
+  if (!expiries.root.isConnected) byId('expiries').replaceChildren(expiries.root);
+  if (horizon.value === 'hour') expiries.update(hour, 3600);
+  else expiries.update(day, 86_400);
+}
+
 function draw() {
   if (!state) return;
   show('server', summary(state.info));
   charts.forEach((chart) => chart.update(history, Number(span.value)));
   if (state.samples) {
     showSamples(state.samples, state.now);
-    if (!expiries.root.isConnected) byId('expiries').replaceChildren(expiries.root);
-    if (horizon.value === 'hour') expiries.update(state.samples.expiries.hour, 3600);
-    else expiries.update(state.samples.expiries.day, 86_400);
+    showExpiries(state.samples);
   } else {
     for (const id of ['findings', 'prefixes', 'expiries', 'hot', 'big']) show(id, nothing('This user may not run DIAGNOSE.'));
   }

@@ -7,6 +7,7 @@ import { NONE, bytes, count, duration, element, micros, percent, show, timeOfDay
 const LONGEST_NAME = 160;
 // A healthy replica reports once a second.
 const SILENT_SECONDS = 3;
+export const COUNTING = 'Still counting the keys…';
 
 /** @param {string} words */
 export const nothing = (words) => element('p', 'empty', words);
@@ -64,16 +65,19 @@ export function showSamples(samples, now) {
   const prefixes = samples.prefixes.map((prefix) => {
     const share = element('meter', '');
     share.value = prefix.bytes / Math.max(samples.bytes, 1);
+    const isUncounted = samples.isCounting && prefix.keys === 0;
     return [
       prefix.name === null ? element('span', 'faint', 'No prefix') : name(prefix.name, `depth-${prefix.depth}`),
-      count(prefix.keys),
-      element('span', '', bytes(prefix.bytes), share),
+      isUncounted ? '…' : count(prefix.keys),
+      isUncounted ? '…' : element('span', '', bytes(prefix.bytes), share),
       count(prefix.rate),
       percent(prefix.hitRate),
       percent(prefix.keys ? prefix.withoutTtl / prefix.keys : null),
     ];
   });
-  show('prefixes', table(['Prefix', 'Keys', 'Memory', '+Uses/s', 'Hit rate', 'No TTL'], prefixes, 'No keys yet.'));
+  const ifNoKeys = samples.isCounting ? COUNTING : 'No keys yet.';
+  for (const id of ['prefixes-note', 'expiries-note']) show(id, samples.isCounting ? 'still counting' : 'estimated');
+  show('prefixes', table(['Prefix', 'Keys', 'Memory', '+Uses/s', 'Hit rate', 'No TTL'], prefixes, ifNoKeys));
 
   const hot = samples.hotKeys.map((key) => {
     const ttl = key.ttl === null ? 'none' : duration(key.ttl / 1000);
@@ -82,7 +86,7 @@ export function showSamples(samples, now) {
   show('hot', table(['Key', 'Uses/s', 'Hit rate', 'TTL'], hot, 'No key stands out.'));
 
   const big = samples.bigKeys.map((key) => [keyName(key), key.type, bytes(key.bytes)]);
-  show('big', table(['Key', '+Type', 'Memory'], big, 'No keys yet.'));
+  show('big', table(['Key', '+Type', 'Memory'], big, ifNoKeys));
 }
 
 /** @param {State['slowLog']} entries */

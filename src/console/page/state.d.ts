@@ -31,6 +31,8 @@ export interface Samples {
   bigKeys: (Key & { type: string; bytes: number })[];
   prefixes: { name: string | null; depth: number; keys: number; bytes: number; withoutTtl: number; rate: number; hitRate: number | null }[];
   bytes: number;
+  /** The keys have changed much since they were counted. */
+  isCounting: boolean;
   expiries: { hour: number[]; day: number[] };
 }
 

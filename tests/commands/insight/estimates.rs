@@ -58,7 +58,7 @@ fn prefixes_of_a_million_keys_are_within_a_tenth() {
 fn a_rhythm_in_the_traffic_does_not_bias_the_rates() {
     let mut cache = Cache::new();
     cache.server.run("MSET even:k v odd:k v");
-    cache.work(3, 2048, |cache, step| {
+    cache.work(4, 2048, |cache, step| {
         cache.get(0, ["even:k", "odd:k", "even:k", "odd:none"][step % 4]);
     });
     assert!(cache.server.engine.sampler.one_in() >= 4);
@@ -87,4 +87,44 @@ fn the_biggest_keys_of_every_database_are_listed_while_they_exist() {
     assert_eq!(cache.report().total.keys, 2002.0);
     cache.server.run("FLUSHALL");
     assert_eq!(biggest(&mut cache), [""; 0]);
+}
+
+#[test]
+fn a_huge_key_counts_once_towards_its_prefix() {
+    let mut cache = Cache::new();
+    cache.server.run("EVAL \"for id = 1, 70000 do redis.call('SET', 'item:' .. id, 'v') end\" 0");
+    cache.server.run("SETRANGE item:all 10000000 x");
+    let mut size =
+        |key| cache.server.run(&format!("MEMORY USAGE {key}"))[1..].parse::<f64>().unwrap();
+    let truth = 70_000.0 * size("item:50000") + size("item:all");
+    assert!(cache.report().is_counting);
+    let mut estimates = Vec::new();
+    for _ in 0..8 {
+        cache.rest(2);
+        estimates.push(cache.report().prefixes[0].tally.bytes);
+    }
+    assert!(!cache.report().is_counting);
+    // It is met in the first round or the second.
+    assert!(estimates.iter().all(|&bytes| bytes < 1.1 * truth), "{estimates:?}");
+    estimates[4..].iter().for_each(|&bytes| assert_near(bytes, truth));
+}
+
+#[test]
+fn a_long_script_does_not_hide_what_follows_it() {
+    let mut cache = Cache::new();
+    cache.server.run("EVAL \"for id = 1, 100000 do redis.call('SET', 'item:' .. id, 'v') end\" 0");
+    (0..300).for_each(|_| assert!(cache.get(0, "item:7")));
+    let hottest = &cache.report().hot_keys[0];
+    assert_eq!(hottest.name, b"item:7");
+    assert_near(hottest.uses_a_second, 300.0);
+}
+
+#[test]
+fn a_lasting_load_is_sampled_sparsely_and_the_calm_after_it_in_full() {
+    let mut cache = Cache::new();
+    let read = format!("EXISTS{}", " k".repeat(32));
+    cache.work(2, 400, |cache, _| cache.pipeline([read.clone()]));
+    assert!(cache.server.engine.sampler.one_in() >= 32);
+    cache.server.wait(super::TICK);
+    assert_eq!(cache.server.engine.sampler.one_in(), 1);
 }

@@ -108,3 +108,15 @@ fn in_a_cluster_a_session_may_keep_to_some_slots() {
         sample.starts_with("*1 *26 ") && sample.contains("$34 sampled-commands-selected-slots-us")
     );
 }
+
+#[test]
+fn channels_and_waits_that_time_out_are_not_listed() {
+    let mut server = Server::new();
+    server.check("HOTKEYS START METRICS 1 NET => +OK\nSPUBLISH channel news => :0");
+    let waiter = server.connect();
+    server.run_as(waiter, "BLPOP queue 0.01");
+    server.wait(20);
+    assert_eq!(server.output(waiter), "*-1");
+    let reply = server.run("HOTKEYS GET");
+    assert!(reply.ends_with("by-net-bytes *0"), "{reply}");
+}

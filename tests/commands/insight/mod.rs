@@ -1,8 +1,11 @@
 //! DIAGNOSE and HOTKEYS, under workloads that run on the manual clock.
 
+mod avalanche;
+mod breakdown;
 mod estimates;
 mod findings;
 mod hotkeys;
+mod penetration;
 
 use ochre::engine::ClientKey;
 use ochre::insight::{Insight, Report};
@@ -13,6 +16,7 @@ use rand::rngs::SmallRng;
 use crate::harness::Server;
 
 const TICK: u64 = 50;
+const TICKS_A_SECOND: usize = 1000 / TICK as usize;
 
 /// A server that samples, with an application's clients.
 struct Cache {
@@ -38,6 +42,11 @@ impl Cache {
         self.server.exchange(self.server.client, &requests.buffer);
     }
 
+    /// Stores the keys from `{prefix}0` on.
+    fn load(&mut self, prefix: &str, count: usize, options: &str) {
+        self.pipeline((0..count).map(|id| format!("SET {prefix}{id} v {options}").trim().into()));
+    }
+
     /// Reads a key as one of the clients, and says whether it was there.
     fn get(&mut self, client: usize, key: &str) -> bool {
         self.server.run_as(self.clients[client % self.clients.len()], &format!("GET {key}"))
@@ -56,6 +65,20 @@ impl Cache {
             (0..each_tick).for_each(|index| step(self, tick * each_tick + index));
             self.server.wait(TICK);
         }
+    }
+
+    /// Works with only one batch in `one_in` drawn, as under a heavy load.
+    fn work_sparsely(
+        &mut self,
+        one_in: u32,
+        seconds: u64,
+        each_tick: usize,
+        mut step: impl FnMut(&mut Self, usize),
+    ) {
+        self.work(seconds, each_tick, |cache, count| {
+            cache.server.engine.draw_batches(one_in);
+            step(cache, count);
+        });
     }
 
     fn rest(&mut self, seconds: u64) {

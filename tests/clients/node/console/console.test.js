@@ -69,7 +69,7 @@ test('the page shows an empty server, then the troubles of a busy one', async (t
   let isBusy = true;
   const load = (async () => {
     for (let moment = 0; isBusy && moment < PATIENCE / 10; moment++) {
-      if (moment % 1000 === 0) await client.sendCommand(['SET', 'shop:home:banner', 'private-value', 'EX', '30']);
+      if (moment % 100 === 0) await client.sendCommand(['SET', 'shop:home:banner', 'private-value', 'NX', 'EX', '30']);
       await Promise.all([browse(client, 10), sleep(15)]);
     }
   })();
@@ -101,6 +101,21 @@ test('the page shows an empty server, then the troubles of a busy one', async (t
   assert.doesNotMatch(await page.content(), /private-value/);
   await screenshots(page, 'odd');
   assert.deepEqual(faults, []);
+});
+
+test('the page says when it is still counting the keys', async (t) => {
+  const { page, shows } = await newPage(t);
+  await page.goto(CONSOLE_URL);
+  await client.flushAll();
+  await shows('#prefixes-note', 'estimated');
+  await shows('#big', 'No keys yet');
+  await client.eval("for id = 1, 65000 do redis.call('SET', 'bulk:' .. id, 'v', 'EX', 600) end");
+  await shows('#expiries', 'Still counting');
+  await shows('#prefixes tr', /^bulk:……/);
+  await screenshots(page, 'counting');
+  await shows('#prefixes tr', /^bulk:65K/);
+  await shows('#expiries', 'Keys that expire');
+  await client.flushAll();
 });
 
 async function scrape(origin) {
