@@ -10,7 +10,9 @@ use crate::base::clock::Millis;
 
 const LEAST_KEYS: f64 = 1000.0;
 const LEAST_SHARE: f64 = 0.05;
-/// A spike must stand for so long, or for a quarter of its time left if that is less.
+/// A spike must stand for as long as it is wide, within these bounds, or for a quarter of its time
+/// left if that is less.
+const SHORTEST_WAIT: Millis = 6000;
 const LONGEST_WAIT: Millis = 12_000;
 /// Its middle may stray by so much, or by a tenth of its width if that is more.
 const LEAST_LEEWAY: Millis = 400;
@@ -93,7 +95,11 @@ fn current_waves(survey: &Survey, earlier: &[Wave], now: Millis) -> Vec<Wave> {
                 prefix,
                 seen_at: now,
                 first_middle: spike.middle,
-                due: now + LONGEST_WAIT.min((spike.middle - now) / 4),
+                due: now
+                    + spike
+                        .width()
+                        .clamp(SHORTEST_WAIT, LONGEST_WAIT)
+                        .min((spike.middle - now) / 4),
                 is_avalanche: false,
                 spike,
             },

@@ -12,8 +12,10 @@ const SECONDS: usize = STEPS * STEP_SECONDS;
 /// The seconds that a spike may last. The narrow ones stand out beside other spikes and steady expiry.
 const WIDTHS: [usize; 7] = [2, 3, 5, 8, 12, 20, 30];
 const WIDEST: usize = WIDTHS[WIDTHS.len() - 1];
-/// A spike is so many times further off than it is wide. So TTLs that vary by a fifth make none.
+/// A wide spike is so many times further off than it is wide. So TTLs that vary by a fifth make none.
 const LEAST_DISTANCE_IN_WIDTHS: usize = 10;
+/// A bulk load with one TTL may well take so many seconds.
+const WIDEST_NARROW: usize = 5;
 /// How many times more keys expire in a spike than in as long a time before it, and after it.
 const LEAST_HEIGHT: u32 = 4;
 
@@ -84,7 +86,7 @@ impl Calendar {
         for width in WIDTHS {
             let time = |first: usize| self.time(first)..self.time(first + width);
             let is_far_enough = |first: usize| {
-                let widths = if width == WIDTHS[0] { 1 } else { LEAST_DISTANCE_IN_WIDTHS };
+                let widths = if width <= WIDEST_NARROW { 1 } else { LEAST_DISTANCE_IN_WIDTHS };
                 let is_known = |old: &Spike| {
                     old.overlaps(&time(first)) && old.width() >= width as Millis * 1000
                 };

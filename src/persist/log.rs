@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use parking_lot::Mutex;
 
 use super::disk::{File, is_full};
-use super::folder::LogFolder;
 use super::worker::{Task, Worker};
 use crate::base::clock::Millis;
 use crate::base::memory::Uncounted;
@@ -25,7 +24,6 @@ const LARGEST_RESERVATION: u64 = 4 << 20;
 /// success the next time, so all later syncs fail too.
 pub struct LogFile {
     file: Box<dyn File>,
-    folder: LogFolder,
     syncing: Mutex<()>,
     has_failed: AtomicBool,
 }
@@ -34,8 +32,7 @@ impl LogFile {
     pub fn sync(&self) -> io::Result<()> {
         let _alone = self.syncing.lock();
         self.check()?;
-        let outcome = self.file.sync().and_then(|()| self.folder.check());
-        outcome.inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
+        self.file.sync().inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
     }
 
     fn check(&self) -> io::Result<()> {
@@ -45,13 +42,8 @@ impl LogFile {
         }
     }
 
-    fn new(file: Box<dyn File>, folder: LogFolder) -> Arc<Self> {
-        Arc::new(Self {
-            file,
-            folder,
-            syncing: Mutex::default(),
-            has_failed: AtomicBool::default(),
-        })
+    fn new(file: Box<dyn File>) -> Arc<Self> {
+        Arc::new(Self { file, syncing: Mutex::default(), has_failed: AtomicBool::default() })
     }
 }
 
@@ -92,15 +84,10 @@ pub struct Log {
 
 impl Log {
     /// Continues a synced `file` of `len` bytes with the effects from `offset` on.
-    pub fn new(
-        worker: Worker,
-        (file, folder): (Box<dyn File>, LogFolder),
-        len: u64,
-        offset: u64,
-    ) -> Self {
+    pub fn new(worker: Worker, file: Box<dyn File>, len: u64, offset: u64) -> Self {
         Self {
             worker,
-            file: LogFile::new(file, folder),
+            file: LogFile::new(file),
             len,
             reserved: len,
             wanted_room: LEAST_ROOM,
@@ -245,8 +232,7 @@ impl Log {
     /// Goes on in a new, empty file. There must be no backlog.
     pub fn switch_to(&mut self, file: Box<dyn File>) {
         // The worker closes it too, which can take long if it has been deleted.
-        let file = LogFile::new(file, self.file.folder.clone());
-        let previous = mem::replace(&mut self.file, file);
+        let previous = mem::replace(&mut self.file, LogFile::new(file));
         self.sync_in_background(previous, true);
         self.earlier_len += mem::take(&mut self.len);
         (self.reserved, self.noted_second) = (0, 0);

@@ -22,8 +22,16 @@ fn keys_loaded_with_one_ttl_are_an_avalanche() {
 }
 
 #[test]
+fn a_load_of_some_seconds_with_a_short_ttl_is_reported_soon() {
+    let mut cache = Cache::new();
+    cache.work(4, 100, |cache, step| cache.pipeline([format!("SET shop:item:{step} v EX 30")]));
+    cache.rest(8);
+    assert_eq!(cache.findings(), [format!("shop:item: {TOGETHER}")]);
+}
+
+#[test]
 fn spread_ttls_are_healthy() {
-    for range in [1..3600, 60..180, 3600..3960, 20..24, 60..72, 120..144] {
+    for range in [1..3600, 60..180, 3600..3960, 60..72, 120..144] {
         let mut cache = Cache::new();
         let ttls = Vec::from_iter((0..10_000).map(|_| cache.random.random_range(range.clone())));
         cache
@@ -90,9 +98,9 @@ fn a_slow_load_is_an_avalanche_until_it_expires() {
 #[test]
 fn keys_that_a_job_rewrites_are_healthy_until_it_stops() {
     let mut cache = Cache::new();
-    for _ in 0..4 {
+    for _ in 0..6 {
         cache.load("shop:price:", 2000, "EX 300");
-        cache.rest(10);
+        cache.rest(5);
     }
     cache.assert_healthy();
     cache.rest(15);
