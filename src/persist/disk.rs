@@ -4,8 +4,8 @@
 use std::any::Any;
 use std::fs::{self, DirBuilder, Permissions};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 
 /// Holds a folder until it is dropped.
 pub type Lock = Box<dyn Any + Send>;
@@ -41,6 +41,12 @@ pub trait File: Send + Sync {
     fn reserve(&self, offset: u64, len: u64) -> io::Result<()>;
     fn truncate(&self, len: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
+
+    /// For a file in a folder of `dir`: whether its name has ceased to lead to it. It has not, if
+    /// the whole of `dir` has been renamed.
+    fn is_displaced(&self) -> bool {
+        false
+    }
 }
 
 impl dyn File + '_ {
@@ -118,7 +124,7 @@ impl Disk for SystemDisk {
             // Only a file's owner may do this, and another's file is usable all the same.
             _ = file.set_permissions(Permissions::from_mode(0o600));
         }
-        Ok(Box::new(file))
+        Ok(Box::new(SystemFile { file, path: path.into() }))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -130,17 +136,22 @@ impl Disk for SystemDisk {
     }
 }
 
-impl File for fs::File {
+struct SystemFile {
+    file: fs::File,
+    path: PathBuf,
+}
+
+impl File for SystemFile {
     fn size(&self) -> io::Result<u64> {
-        Ok(self.metadata()?.len())
+        Ok(self.file.metadata()?.len())
     }
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        FileExt::read_at(self, buffer, offset)
+        self.file.read_at(buffer, offset)
     }
 
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<usize> {
-        FileExt::write_at(self, bytes, offset)
+        self.file.write_at(bytes, offset)
     }
 
     fn reserve(&self, offset: u64, len: u64) -> io::Result<()> {
@@ -149,7 +160,7 @@ impl File for fs::File {
         }
         #[cfg(target_os = "linux")]
         if let Err(error) =
-            rustix::fs::fallocate(self, rustix::fs::FallocateFlags::KEEP_SIZE, offset, len)
+            rustix::fs::fallocate(&self.file, rustix::fs::FallocateFlags::KEEP_SIZE, offset, len)
             && is_full(&error.into())
         {
             return Err(error.into());
@@ -158,10 +169,21 @@ impl File for fs::File {
     }
 
     fn truncate(&self, len: u64) -> io::Result<()> {
-        self.set_len(len)
+        self.file.set_len(len)
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        self.file.sync_data()
+    }
+
+    fn is_displaced(&self) -> bool {
+        let Ok(own) = self.file.metadata() else { return false };
+        match fs::metadata(&self.path) {
+            Ok(named) => (named.dev(), named.ino()) != (own.dev(), own.ino()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                own.nlink() == 0 || self.path.ancestors().nth(2).is_some_and(Path::exists)
+            }
+            Err(_) => false,
+        }
     }
 }

@@ -39,21 +39,6 @@ pub struct Folder {
 /// By name.
 type Snapshots = BTreeMap<String, Fingerprint>;
 
-/// The folder of a log's parts.
-#[derive(Clone)]
-pub struct LogFolder(Arc<dyn Disk>, PathBuf);
-
-impl LogFolder {
-    /// A file that has been moved or deleted still takes writes, which no start would find.
-    pub fn check(&self) -> io::Result<()> {
-        let is_gone = match self.0.list(&self.1) {
-            Ok(names) => names.is_empty(),
-            Err(error) => error.kind() == ErrorKind::NotFound,
-        };
-        if is_gone { Err(io::Error::other("the log has been moved or deleted")) } else { Ok(()) }
-    }
-}
-
 #[derive(Default)]
 struct Contents {
     /// The manifest on disk, or one that is as good.
@@ -108,10 +93,6 @@ impl Folder {
             new.home = Some(home);
         }
         new
-    }
-
-    pub fn of_log(&self) -> LogFolder {
-        LogFolder(self.disk.clone(), self.log_path.clone())
     }
 
     /// Keeps other servers out. It comes before any change.

@@ -252,8 +252,7 @@ impl Keeper {
             log.switch_to(increment);
             engine.effects.restart();
         } else if self.wants_log {
-            let file = (increment, self.folder.of_log());
-            let log = Log::new(self.worker.clone(), file, 0, engine.effects.offset());
+            let log = Log::new(self.worker.clone(), increment, 0, engine.effects.offset());
             self.open_log(engine, log);
         }
         Ok(snapshot)

@@ -26,13 +26,24 @@ pub struct LogFile {
     file: Box<dyn File>,
     syncing: Mutex<()>,
     has_failed: AtomicBool,
+    /// The log has gone on in another file, so a rewrite may delete this one.
+    is_retired: AtomicBool,
 }
 
 impl LogFile {
     pub fn sync(&self) -> io::Result<()> {
         let _alone = self.syncing.lock();
         self.check()?;
-        self.file.sync().inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
+        let outcome = self.file.sync().and_then(|()| self.check_place());
+        outcome.inspect_err(|_| self.has_failed.store(true, Ordering::Relaxed))
+    }
+
+    /// A file that has been moved or deleted still takes writes, which no start would find.
+    fn check_place(&self) -> io::Result<()> {
+        match self.file.is_displaced() && !self.is_retired.load(Ordering::SeqCst) {
+            true => Err(io::Error::other("the log has been moved or deleted")),
+            false => Ok(()),
+        }
     }
 
     fn check(&self) -> io::Result<()> {
@@ -43,7 +54,8 @@ impl LogFile {
     }
 
     fn new(file: Box<dyn File>) -> Arc<Self> {
-        Arc::new(Self { file, syncing: Mutex::default(), has_failed: AtomicBool::default() })
+        let (syncing, has_failed, is_retired) = Default::default();
+        Arc::new(Self { file, syncing, has_failed, is_retired })
     }
 }
 
@@ -226,13 +238,15 @@ impl Log {
     pub fn sync_now(&mut self, now: Millis) -> io::Result<()> {
         self.collect_sync(true)?;
         self.start_sync(now);
-        self.collect_sync(true)
+        self.collect_sync(true)?;
+        self.file.check_place()
     }
 
     /// Goes on in a new, empty file. There must be no backlog.
     pub fn switch_to(&mut self, file: Box<dyn File>) {
         // The worker closes it too, which can take long if it has been deleted.
         let previous = mem::replace(&mut self.file, LogFile::new(file));
+        previous.is_retired.store(true, Ordering::SeqCst);
         self.sync_in_background(previous, true);
         self.earlier_len += mem::take(&mut self.len);
         (self.reserved, self.noted_second) = (0, 0);

@@ -183,8 +183,7 @@ fn resume(
     }
     let opening = folder.resume_log().and_then(|file| Ok((file.size()?, file)));
     let (len, file) = opening.map_err(|error| unwritable(&folder, &error))?;
-    let mut log =
-        Log::new(keeper.worker.clone(), (file, folder.of_log()), len, engine.effects.offset());
+    let mut log = Log::new(keeper.worker.clone(), file, len, engine.effects.offset());
     let size: u64 = loaded.iter().map(|loaded| loaded.len).sum();
     log.earlier_len = size - len;
     // Measured from the base, so that frequent restarts cannot put off a rewrite for ever.

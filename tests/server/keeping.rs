@@ -284,3 +284,34 @@ fn a_cache_does_not_load_a_log_that_it_wrote_once_on_request() {
     assert_eq!(start(&folder, &["--appendonly", "yes"]).1.run("APPEND a 3"), Value::Integer(2));
     assert_eq!(value_after_restart(&folder, &cache), Value::bulk("13"));
 }
+
+#[test]
+fn a_clean_stop_keeps_the_data_whatever_became_of_its_files() {
+    let changes: [fn(&Path) -> &str; 3] = [
+        |root| fs::remove_dir_all(root.join("data/appendonlydir")).map(|()| "data").unwrap(),
+        |root| fs::rename(root.join("data"), root.join("moved")).map(|()| "moved").unwrap(),
+        |root| {
+            fs::rename(root.join("data/appendonlydir"), root.join("old")).unwrap();
+            fs::create_dir(root.join("data/appendonlydir")).unwrap();
+            copy_folder(&root.join("old"), &root.join("data/appendonlydir"));
+            "data"
+        },
+    ];
+    for (change, writes_again) in changes.into_iter().zip([false, true, true]) {
+        let (root, flags) = (TempDir::new().unwrap(), ["--appendonly", "yes", "--save", ""]);
+        fs::create_dir(root.path().join("data")).unwrap();
+        let mut server = Server::keeping(Product::Ochre, &root.path().join("data"), &flags);
+        server.run(if writes_again { "SET a early" } else { "SET a last" });
+        server.run("WAITAOF 1 0 0");
+        let place = root.path().join(change(root.path()));
+        if writes_again {
+            assert_eq!(server.run("SET a last"), Value::simple("OK"));
+        }
+        signal("-TERM", server.pid());
+        assert!(server.wait_for_exit().success());
+        assert_eq!(
+            Server::keeping(Product::Ochre, &place, &flags).run("GET a"),
+            Value::bulk("last")
+        );
+    }
+}
