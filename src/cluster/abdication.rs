@@ -41,8 +41,8 @@ struct Plight {
 #[derive(Debug, PartialEq)]
 enum Verdict {
     Serve,
-    /// For this replica to answer, or for an operator to choose.
-    Wait(Id),
+    /// For a replica to answer, or for an operator to choose.
+    Wait,
     /// With the others that stay in sync.
     Appoint(Id, Vec<Id>),
 }
@@ -51,9 +51,9 @@ impl Plight {
     fn prefers(self, node: &Node, offer: Offer) -> bool {
         let is_recent = offer.outage.is_some_and(|outage| outage <= self.longest_outage);
         let is_better = match node.standing {
-            // One that has restarted may be older than this node's snapshot.
-            Standing::InSync => self.has_lost_log || self.is_empty || offer.outage.is_some(),
-            _ => !self.has_lost_log && self.is_empty && is_recent,
+            // One that has restarted may be older than what this node has loaded.
+            Standing::InSync => self.is_empty || offer.outage.is_some(),
+            _ => !self.has_lost_log && is_recent,
         };
         offer.has_data && offer.is_willing && is_better
     }
@@ -64,7 +64,7 @@ impl Plight {
             let is_in_sync = node.standing == Standing::InSync;
             match *offer {
                 None if is_in_sync && (self.has_lost_log || self.is_patient) => {
-                    return Verdict::Wait(node.id.clone());
+                    return Verdict::Wait;
                 }
                 Some(offer) if self.prefers(node, offer) => {
                     heirs.push((is_in_sync, offer.offset, node.id.clone()));
@@ -81,9 +81,8 @@ impl Plight {
                 heirs.into_iter().filter(|(is_in_sync, offset, _)| *is_in_sync && offset.is_some());
             return Verdict::Appoint(heir, others.map(|(.., id)| id).collect());
         }
-        let keeper = answers.iter().find(|(_, offer)| offer.is_none_or(|offer| offer.has_data));
-        let keeper = keeper.filter(|_| self.has_lost_log);
-        keeper.map_or(Verdict::Serve, |(node, _)| Verdict::Wait(node.id.clone()))
+        let may_have_data = answers.iter().any(|(_, offer)| offer.is_none_or(|it| it.has_data));
+        if self.has_lost_log && may_have_data { Verdict::Wait } else { Verdict::Serve }
     }
 }
 
@@ -103,9 +102,9 @@ impl Agent {
     /// Returns once this node has copied a primary, or is one with the best data that there is.
     async fn abdicate(&self) {
         let has_lost_log = self.myself().is_primary() && self.config().appendonly;
-        let is_empty = self.desk.ask(|_, engine| engine.db.databases()[0].entries().is_empty());
+        let is_empty = self.is_empty();
         let (is_empty, started) = (is_empty.await, Instant::now());
-        let (mut since, mut awaited) = (started, None);
+        let (mut since, mut has_warned) = (started, false);
         while !self.has_copy().await {
             let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
             if !has_etcd || !self.myself().is_primary() {
@@ -120,17 +119,22 @@ impl Agent {
             match plight.judge(&answers) {
                 Verdict::Serve => break,
                 Verdict::Appoint(heir, others) => self.appoint(&heir, &others, &answers).await,
-                Verdict::Wait(id) if !is_patient && awaited.as_ref() != Some(&id) => {
+                Verdict::Wait if !is_patient && !std::mem::replace(&mut has_warned, true) => {
+                    let ids = Vec::from_iter(answers.iter().map(|(node, _)| &*node.id)).join(", ");
                     tracing::warn!(
-                        "Not serving: this node has lost its log, and replica {id} may have the data. \
-                         To use its copy, run CLUSTER FAILOVER FORCE there. To do without, FORGET it"
+                        "Not serving: this node has no whole log, and a replica may have more: {ids}. \
+                         Compare them, and run CLUSTER FAILOVER FORCE on the best. To keep this \
+                         node's data instead, restart them with none, or FORGET them"
                     );
-                    awaited = Some(id);
                 }
-                Verdict::Wait(_) => {}
+                Verdict::Wait => {}
             }
             self.rest().await;
         }
+    }
+
+    async fn is_empty(&self) -> bool {
+        self.desk.ask(|_, engine| engine.db.databases()[0].entries().is_empty()).await
     }
 
     async fn ask_for_offers(&self) -> Vec<Answer> {
@@ -160,7 +164,8 @@ impl Agent {
         // It may have followed another primary, or been one.
         let outage = outage.or(self.tenure.has_taken_part(holding).then_some(Duration::MAX));
         let offset = holding.offset;
-        let has_data = offset.is_some() || self.tenure.has_whole_log.get();
+        let has_data =
+            offset.is_some() || self.tenure.has_whole_log.get() || !self.is_empty().await;
         Offer { has_data, offset, outage, is_willing: !self.config().cluster_replica_no_failover }
     }
 }
@@ -187,7 +192,7 @@ mod tests {
         });
         match plight.judge(&Vec::from_iter(answers)) {
             Verdict::Serve => "serve".into(),
-            Verdict::Wait(id) => format!("wait for {id}"),
+            Verdict::Wait => "wait".into(),
             Verdict::Appoint(id, others) => format!("appoint {id}{}", others.concat()),
         }
     }
@@ -200,28 +205,30 @@ mod tests {
             (&[(InSync, Some(EMPTY))], "serve"),
             (&[(InSync, Some(CRASHED)), (Behind, None)], "appoint a"),
             (&[(InSync, Some(RESTARTED)), (InSync, Some(LIVE))], "appoint ba"),
-            (&[(InSync, Some(RESTARTED)), (InSync, Some(CRASHED))], "wait for a"),
-            (&[(InSync, Some(RESTARTED)), (InSync, None)], "wait for b"),
-            (&[(InSync, Some(unwilling))], "wait for a"),
-            (&[(InSync, Some(EMPTY)), (Behind, Some(LIVE))], "wait for b"),
-            (&[(Behind, None)], "wait for a"),
+            (&[(InSync, Some(RESTARTED)), (InSync, Some(CRASHED))], "wait"),
+            (&[(InSync, Some(RESTARTED)), (InSync, None)], "wait"),
+            (&[(InSync, Some(unwilling))], "wait"),
+            (&[(InSync, Some(EMPTY)), (Behind, Some(LIVE))], "wait"),
+            (&[(Behind, None)], "wait"),
         ] {
             assert_eq!(judge(LOST_LOG, replicas), verdict);
         }
+        let from_backup = Plight { is_empty: false, ..LOST_LOG };
+        assert_eq!(judge(from_backup, &[(InSync, Some(RESTARTED))]), "wait");
     }
 
     #[test]
     fn a_primary_without_a_log_takes_the_best_copy_at_hand() {
         let stale = Offer { outage: Some(2 * HOUR), ..LIVE };
         for (plight, replica, verdict) in [
-            (Plight { is_patient: true, ..CACHE }, (InSync, None), "wait for a"),
+            (Plight { is_patient: true, ..CACHE }, (InSync, None), "wait"),
             (CACHE, (InSync, None), "serve"),
             (CACHE, (InSync, Some(RESTARTED)), "appoint a"),
             (CACHE, (Behind, Some(LIVE)), "appoint a"),
             (CACHE, (Behind, Some(stale)), "serve"),
             (SNAPSHOT, (InSync, Some(LIVE)), "appoint a"),
             (SNAPSHOT, (InSync, Some(RESTARTED)), "serve"),
-            (SNAPSHOT, (Behind, Some(LIVE)), "serve"),
+            (SNAPSHOT, (Behind, Some(LIVE)), "appoint a"),
         ] {
             assert_eq!(judge(plight, &[replica]), verdict);
         }

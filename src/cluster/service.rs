@@ -159,6 +159,13 @@ impl Cluster {
         }
         let view = &mut *self.view.borrow_mut();
         self.turn_away_waiters(view, engine);
+        // A new primary may first have a term to wait out. Without etcd there is nothing to wait for.
+        let term = view
+            .map
+            .my_primary()
+            .filter(|_| view.health.etcd_trouble.is_none())
+            .map(|it| it.term());
+        engine.role.longest_admission = 3 * term.unwrap_or_default();
         shard::set_in_sync(engine, view.map.in_sync().map(|node| node.id.clone()).collect());
         let (address, id) = view.upstream(engine.config.tls_replication);
         engine.role.node_id = Some(view.map.me.clone());

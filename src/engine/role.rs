@@ -1,5 +1,7 @@
 //! What being a primary or a replica means for clients. The links are in a layer above.
 
+use std::time::Duration;
+
 use indexmap::IndexSet;
 
 use super::{Engine, Flags, Mode};
@@ -26,8 +28,10 @@ pub struct Role {
     /// In a cluster, the name by which this server's primary knows it, and that primary's own.
     pub node_id: Option<String>,
     pub primary_id: Option<String>,
-    /// In a cluster, the replicas of this shard that could take over.
+    /// In a cluster, the replicas of this shard that could take over, and how long another that has
+    /// linked may take to become one.
     pub in_sync: Vec<String>,
+    pub longest_admission: Duration,
     /// A primary that may have lost its data must not empty its replicas.
     pub refuses_syncs: bool,
     /// The keys with a deadline that a replica's own clients have written. No primary deletes them.

@@ -44,11 +44,12 @@ impl Node {
     }
 
     /// Whether to tell clients of a link that came up at `since`. They take it that the replica could
-    /// take over, and in a cluster the map must first say so. Without etcd it never will.
+    /// take over, and in a cluster the map must first say so.
     pub fn may_announce(engine: &Engine, node_id: Option<&String>, since: Millis) -> bool {
-        const LONGEST_WAIT: Millis = 2000;
         node_id.is_none_or(|id| {
-            engine.role.in_sync.contains(id) || Self::now(engine) - since > LONGEST_WAIT
+            engine.role.in_sync.contains(id)
+                || Duration::from_millis(Self::now(engine).abs_diff(since))
+                    >= engine.role.longest_admission
         })
     }
 
