@@ -12,6 +12,9 @@ const RAREST_DRAW: u32 = 1 << 16;
 /// high enough to see what comes straight after.
 const RESERVE_STEP: usize = 8192;
 const FULL_RESERVE: usize = 5 * RESERVE_STEP;
+/// Coming down from drawing every batch takes thousands of samples, which a load that comes in bursts
+/// must not pay for each.
+const TICKS_BETWEEN_RESETS: u32 = 40;
 
 pub(super) struct Pace {
     /// Since the last tick.
@@ -21,13 +24,20 @@ pub(super) struct Pace {
     /// Taken from the running script or transaction.
     nested_samples: usize,
     commands_at_tick: u64,
+    ticks_until_reset: u32,
 }
 
 impl Pace {
     pub fn start(engine: &mut Engine) -> Self {
         engine.draw_batches(1);
         let commands_at_tick = engine.stats.total_commands();
-        Self { samples: 0, reserve: FULL_RESERVE, nested_samples: 0, commands_at_tick }
+        Self {
+            samples: 0,
+            reserve: FULL_RESERVE,
+            nested_samples: 0,
+            commands_at_tick,
+            ticks_until_reset: 0,
+        }
     }
 
     /// How many commands one of a drawn batch stands for, or zero if it is passed over. A long script
@@ -63,6 +73,7 @@ impl Pace {
         let (one_in, total) = (engine.sampler.one_in(), engine.stats.total_commands());
         let commands = total.abs_diff(std::mem::replace(&mut self.commands_at_tick, total));
         let samples = std::mem::take(&mut self.samples);
+        self.ticks_until_reset = self.ticks_until_reset.saturating_sub(1);
         if samples >= FEWEST_SAMPLES {
             return;
         }
@@ -70,6 +81,10 @@ impl Pace {
             self.reserve = FULL_RESERVE.min(self.reserve + MOST_SAMPLES - samples);
         }
         // Few samples may be chance, but few commands mean that the load is over.
-        engine.draw_batches(if commands < FEWEST_SAMPLES as u64 { 1 } else { one_in.div_ceil(2) });
+        let resets = one_in > 1 && commands < FEWEST_SAMPLES as u64 && self.ticks_until_reset == 0;
+        if resets {
+            self.ticks_until_reset = TICKS_BETWEEN_RESETS;
+        }
+        engine.draw_batches(if resets { 1 } else { one_in.div_ceil(2) });
     }
 }
