@@ -102,8 +102,7 @@ impl Agent {
     /// Returns once this node has copied a primary, or is one with the best data that there is.
     async fn abdicate(&self) {
         let has_lost_log = self.myself().is_primary() && self.config().appendonly;
-        let is_empty = self.is_empty();
-        let (is_empty, started) = (is_empty.await, Instant::now());
+        let (is_empty, started) = (self.is_empty().await, Instant::now());
         let (mut since, mut has_warned) = (started, false);
         while !self.has_copy().await {
             let has_etcd = self.mirror().is_loaded && self.etcd_trouble.borrow().is_none();
