@@ -129,10 +129,6 @@ pub(super) struct Census {
     place: Option<(usize, u64)>,
 }
 
-fn count_keys(db: &Keyspace) -> usize {
-    db.databases().iter().map(|database| database.entries().len()).sum()
-}
-
 impl Census {
     pub fn new(seed: u64) -> Self {
         Self {
@@ -149,13 +145,13 @@ impl Census {
 
     /// Whether the last whole round tells of a keyspace that has since changed much.
     pub fn is_outdated(&self, db: &Keyspace) -> bool {
-        let (then, now) = (self.latest.keys_at_start, count_keys(db));
+        let (then, now) = (self.latest.keys_at_start, db.key_count());
         then.abs_diff(now) >= LEAST_OUTDATING_KEYS.max(now / 10) || then == 0 && now > 0
     }
 
     /// Reads one slice.
     pub fn step(&mut self, db: &Keyspace) {
-        let keys = count_keys(db);
+        let keys = db.key_count();
         let stretches = keys.div_ceil(MOST_KEYS_A_ROUND).max(1);
         let planned = self.running.stretches;
         let is_rested = !(0..LEAST_ROUND_MILLIS).contains(&(db.now() - self.latest.started_at));

@@ -138,6 +138,11 @@ impl Keyspace {
         &self.databases
     }
 
+    /// In all databases, with those that have expired and are not yet deleted.
+    pub fn key_count(&self) -> usize {
+        self.databases().iter().map(|database| database.entries().len()).sum()
+    }
+
     /// Trades all databases for as many others, unseen by any observer. No snapshot may be running.
     pub fn exchange(&mut self, others: &mut [Database]) {
         self.databases.swap_with_slice(others);

@@ -126,8 +126,7 @@ fn recover(persistence: &Persistence, engine: &mut Engine) -> io::Result<()> {
     if let Some(path) = log.as_ref().map(|log| &log.path).or(sources.first().map(|dump| &dump.path))
     {
         engine.read_clock();
-        let keys: usize =
-            engine.db.databases().iter().map(|database| database.entries().len()).sum();
+        let keys = engine.db.key_count();
         let seconds = (engine.db.now() - now) as f64 / 1000.0;
         tracing::info!("Loaded {keys} keys from {} in {seconds:.3} seconds", path.display());
     }

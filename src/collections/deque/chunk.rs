@@ -121,7 +121,7 @@ impl Chunk {
     /// Puts `item` in place of the items at `place`.
     pub fn replace(&mut self, place: &Place, item: &Framed) {
         let (span, item) = (&place.span, place.holding(item));
-        if item.size() == place.size() && place.count == 1 {
+        if item.size() == place.size() {
             return item.write_to(&mut self.bytes_mut()[span.start..]);
         }
         let (bytes, [head, body, trailer]) = (self.row().bytes, item.parts());

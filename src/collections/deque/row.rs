@@ -120,7 +120,7 @@ impl<'a> Row<'a> {
 
     /// The first tag that a walk from `end` meets.
     #[inline(always)]
-    pub fn tag(self, end: End) -> u8 {
+    fn tag(self, end: End) -> u8 {
         match end {
             End::Front => self.bytes[0] ^ self.before,
             End::Back => self.bytes[self.size()] ^ self.after,

@@ -82,7 +82,7 @@ fn stats(cx: &mut Engine, _: &mut Args) -> Result<()> {
     let (scripts, startup) = (crate::script::usage(cx), cx.stats.startup_memory);
     let databases: Vec<_> =
         cx.db.databases().iter().enumerate().filter(|(_, db)| !db.entries().is_empty()).collect();
-    let keys: usize = databases.iter().map(|(_, database)| database.entries().len()).sum();
+    let keys = cx.db.key_count();
     let (grown, dataset) = (used.saturating_sub(startup), used - overhead);
     let counts = [
         ("peak.allocated", peak),
